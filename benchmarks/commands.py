@@ -9,14 +9,14 @@ import numpy as np
 
 from benchmarks.harness import EDGE_IDS, Bench, Command, run_once, table
 from benchmarks.shapes import SHAPES, capture
-from edge_ids.detection.events import NORMAL
-from edge_ids.detection.evidence import family
-from edge_ids.detection.model import Model, ModelInfo
 from edge_ids.features.catalogue import CATALOGUE
-from selection.captures.rows import sample_rows
-from selection.classifiers import train
-from selection.export import export_model
+from edge_ids.incidents.events import NORMAL
+from edge_ids.incidents.evidence import family
+from edge_ids.model.file import Model, ModelInfo
+from selection.models.classifiers import train
+from selection.models.export import export_model
 from selection.scenarios import SCENARIOS, write_scenario
+from selection.training.rows import sample_rows
 
 _FIVE = ["answered", "src_mean_size", "target_flows_short", "target_unanswered_short", "pair_failed_long"]
 _COPIES = 40

@@ -20,8 +20,8 @@ import click
 
 from benchmarks.harness import EDGE_IDS
 from edge_ids.capture.files import CaptureFiles
-from edge_ids.detection.events import NORMAL
-from selection.captures.manifest import Capture, read_manifest
+from edge_ids.incidents.events import NORMAL
+from selection.data.manifest import Capture, read_manifest
 from selection.scenarios import SCENARIOS, write_scenario
 
 _manifest = click.argument("manifest", type=click.Path(exists=True, resolve_path=True, path_type=Path))

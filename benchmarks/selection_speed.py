@@ -21,14 +21,14 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import EDGE_IDS, table
 from benchmarks.usual_stack import usual_fitness
-from edge_ids.arrays import Array
-from selection.datasets.loading import load_table
-from selection.fitness import KnnFitness
+from edge_ids.batch.arrays import Array
+from selection.data.datasets.loading import load_table
 from selection.optimizers import OPTIMIZERS
 from selection.optimizers.base import THRESHOLD, Batch, Budget
-from selection.options import DATASET_NAMES, SearchOptions, Source
-from selection.problem import prepare
-from selection.search import CachedFitness, minimize
+from selection.search.driver import CachedFitness, minimize
+from selection.search.fitness import KnnFitness
+from selection.search.options import DATASET_NAMES, SearchOptions, Source
+from selection.search.problem import prepare
 
 OPTIONS = SearchOptions(features="all", search_rows=6300)
 TIMED_MASKS = 12  # of each run's candidates, evenly spaced, go through scikit-learn

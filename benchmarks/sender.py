@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_ids.capture.converter.containers import read_frames
+from edge_ids.capture.containers import read_frames
 
 _BURST = 64
 _THREADS = 2  # one sends less than the daemon can take

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import Bench
-from edge_ids.capture.packets import SYN, TCP, UDP
+from edge_ids.decode.packets import SYN, TCP, UDP
 from selection.scenarios.pcap import write_pcap
 from selection.scenarios.traffic import Conversations, Traffic
 

@@ -11,16 +11,16 @@ from _lib_engine import ffi, lib
 
 from benchmarks.harness import Bench, table
 from benchmarks.shapes import SHAPES, capture
-from edge_ids.arrays import Array, group, join_records
+from edge_ids.batch.arrays import Array, group, join_records
+from edge_ids.batch.slots import ABSENT, Slots
 from edge_ids.capture.files import CaptureFiles
-from edge_ids.capture.meter import Meter, flow_keys
 from edge_ids.capture.recording import Recording
-from edge_ids.capture.stream import snapshots
-from edge_ids.capture.timeouts import Timeouts
-from edge_ids.detection.model import Model
-from edge_ids.detection.scorer import Scorer
+from edge_ids.flows.meter import Meter, flow_keys
+from edge_ids.flows.stream import snapshots
+from edge_ids.flows.timeouts import Timeouts
+from edge_ids.model.file import Model
+from edge_ids.model.scorer import Scorer
 from edge_ids.pipeline import Pipeline
-from edge_ids.slots import ABSENT, Slots
 
 _SHAPES = ("mixed", "flood")
 _LIBRARY_PACKETS = 10_000

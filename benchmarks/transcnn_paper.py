@@ -19,7 +19,7 @@ import click
 import numpy as np
 
 from benchmarks.harness import EDGE_IDS, ROOT, environment, table
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 from selection.study.statistics import friedman
 
 OPTIMIZERS = ("hba", "gwo", "dmoa", "chameleon", "cgo", "efo", "aoa", "ao", "rsa", "lshade", "sade")

@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge_ids.arrays import Array, join_records
-from edge_ids.capture.meter import Meter
-from edge_ids.capture.packets import NO_PACKETS
-from edge_ids.detection.baseline import Baseline, Habits
-from edge_ids.detection.events import Event
-from edge_ids.detection.evidence import ANOMALY, Flagged
-from edge_ids.detection.ignore import ignored
-from edge_ids.detection.model import Model
-from edge_ids.detection.policy import Policy
-from edge_ids.detection.scorer import Scorer
-from edge_ids.detection.tracker import Tracker
+from edge_ids.batch.arrays import Array, join_records
+from edge_ids.decode.packets import NO_PACKETS
+from edge_ids.detectors.baseline import Baseline, Habits
 from edge_ids.errors import EdgeIdsError
+from edge_ids.flows.meter import Meter
+from edge_ids.incidents.events import Event
+from edge_ids.incidents.evidence import ANOMALY, Flagged
+from edge_ids.incidents.ignore import ignored
+from edge_ids.incidents.policy import Policy
+from edge_ids.incidents.tracker import Tracker
+from edge_ids.model.file import Model
+from edge_ids.model.scorer import Scorer
 
 # Called with each piece of snapshots, and those of them that the model flagged, by family.
 Observer = Callable[[Array, dict[str, Flagged]], None]

@@ -11,13 +11,13 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from edge_ids.arrays import Array
-from selection.fitness import KnnFitness
+from edge_ids.batch.arrays import Array
+from selection.data.splitting import hold_out, sample
+from selection.models.scaling import Scaling
 from selection.optimizers import OPTIMIZERS
 from selection.optimizers.base import SMALLEST_POPULATION
-from selection.scaling import Scaling
-from selection.search import search
-from selection.splitting import hold_out, sample
+from selection.search.driver import search
+from selection.search.fitness import KnnFitness
 
 CHECK_SHARE = 0.2
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from edge_ids.arrays import join_records
-from edge_ids.capture.meter import Meter
-from edge_ids.capture.packets import PACKET, SYN, TCP, UDP
-from edge_ids.capture.stream import snapshots
-from edge_ids.capture.timeouts import Timeouts
+from edge_ids.batch.arrays import join_records
+from edge_ids.decode.packets import PACKET, SYN, TCP, UDP
+from edge_ids.flows.meter import Meter
+from edge_ids.flows.stream import snapshots
+from edge_ids.flows.timeouts import Timeouts
 
 
 def packets(times, src=1, dst=2, **fields):

@@ -14,8 +14,8 @@ import _lib_engine
 import numpy as np
 from _lib_engine import ffi, lib
 
-from edge_ids.arrays import Array
-from edge_ids.capture.packets import GENEVE_PORT, GRE, PACKET, TCP, UDP, VXLAN_PORTS
+from edge_ids.batch.arrays import Array
+from edge_ids.decode.packets import GENEVE_PORT, GRE, PACKET, TCP, UDP, VXLAN_PORTS
 from edge_ids.errors import EdgeIdsError
 
 BATCH_PACKETS = 12_288  # more is slightly faster, but a flood of new flows then needs more memory

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 from edge_ids.capture.recording import NotCaptureError, Recording
 from edge_ids.capture.timeline import Timeline, middle_stamp
 from edge_ids.errors import EdgeIdsError

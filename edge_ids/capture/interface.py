@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from edge_ids.arrays import Array
-from edge_ids.capture.converter.containers import read_frames
-from edge_ids.capture.converter.decoder import decode
+from edge_ids.batch.arrays import Array
+from edge_ids.capture.containers import read_frames
 from edge_ids.capture.engine import BATCH_PACKETS, ETHERNET_LINK, RAW_IP_LINK, Engine
-from edge_ids.capture.packets import NO_PACKETS
+from edge_ids.decode.decoder import decode
+from edge_ids.decode.packets import NO_PACKETS
 
 _SKIPPED_RUN = 16  # frames in a row that the engine may skip before the converter gets its turn
 

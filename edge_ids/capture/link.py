@@ -5,10 +5,10 @@ import socket
 import struct
 from typing import Literal
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 from edge_ids.capture.engine import CaptureError
 from edge_ids.capture.interface import Interface
-from edge_ids.capture.packets import NO_PACKETS
+from edge_ids.decode.packets import NO_PACKETS
 from edge_ids.errors import EdgeIdsError
 
 State = Literal["up", "without carrier", "down", "missing", "failing"]

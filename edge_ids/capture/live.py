@@ -10,13 +10,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from edge_ids.arrays import Array, join_records
+from edge_ids.batch.arrays import Array, join_records
+from edge_ids.batch.hashing import hash_address, mix
 from edge_ids.capture.engine import BATCH_PACKETS
 from edge_ids.capture.link import Link, unknown_interface
 from edge_ids.capture.live_clock import LiveClock
-from edge_ids.capture.packets import NO_PACKETS
+from edge_ids.decode.packets import NO_PACKETS
 from edge_ids.errors import EdgeIdsError
-from edge_ids.hashing import hash_address, mix
 
 BUSY_TICK_MS = 100  # the pipeline has a fixed cost for each call, so smaller batches wait this long
 QUIET_TICK_MS = 200

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 
 _STEP_MS = 20  # a smaller change of the offset is only the delay between reading the two clocks
 

@@ -9,14 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_ids.arrays import Array, changes, join_records
-from edge_ids.capture.converter.chunks import read_chunks
-from edge_ids.capture.converter.containers import DamageError, is_capture, read_frames
-from edge_ids.capture.converter.decoder import decode
-from edge_ids.capture.converter.frames import Frames
+from edge_ids.batch.arrays import Array, changes, join_records
+from edge_ids.capture.chunks import read_chunks
+from edge_ids.capture.containers import DamageError, is_capture, read_frames
 from edge_ids.capture.engine import BATCH_PACKETS, ETHERNET_LINK, CaptureError, Engine
-from edge_ids.capture.packets import NO_PACKETS
 from edge_ids.capture.timeline import middle_stamp
+from edge_ids.decode.decoder import decode
+from edge_ids.decode.frames import Frames
+from edge_ids.decode.packets import NO_PACKETS
 from edge_ids.errors import EdgeIdsError
 
 STANDARD_INPUT = Path("-")

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from edge_ids.arrays import Array, never_decreasing
+from edge_ids.batch.arrays import Array, never_decreasing
 
 WITNESSES = 17  # stamps consulted on each side, so that up to 8 strays in a row are outvoted
 TOLERANCE_MS = 2_000

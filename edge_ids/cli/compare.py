@@ -9,7 +9,7 @@ import click
 
 from edge_ids.cli.search_options import search_options
 from edge_ids.errors import EdgeIdsError
-from selection.options import DATASET_NAMES, SearchOptions, Source
+from selection.search.options import DATASET_NAMES, SearchOptions, Source
 
 PAPER_OPTIMIZERS = "gto-bsa,gto,bsa,hgs,mvo,hho,pso"
 
@@ -61,7 +61,7 @@ def command(
     sources = _sources(_names([*datasets, *more_datasets], DATASET_NAMES, "--dataset"), paths, label)
 
     from selection.optimizers import OPTIMIZERS
-    from selection.rules import VOTERS
+    from selection.search.rules import VOTERS
 
     if optimizers is None:
         optimizers = "" if rules else PAPER_OPTIMIZERS

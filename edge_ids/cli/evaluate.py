@@ -33,18 +33,18 @@ def command(
         raise click.UsageError("Give --captures MANIFEST [--split NAME], or --data FILE [--label COLUMN].")
 
     if not captures:
-        from edge_ids.detection.model import Model
-        from selection.scores import format_scores, score_table
+        from edge_ids.model.file import Model
+        from selection.evaluation.scores import format_scores, score_table
 
         scores = score_table(Model.load(settings.model), data, label, dataset)
         click.echo(json.dumps(scores.as_dict()) if as_json else format_scores(scores))
         return
 
     from edge_ids.settings.detector import load_detector
-    from selection.captures.manifest import read_manifest
-    from selection.captures.sources import for_each
+    from selection.data.manifest import read_manifest
     from selection.evaluation.outcome import judge
     from selection.evaluation.summary import describe, summarise
+    from selection.training.sources import for_each
 
     detector = load_detector(settings, settings.baseline)
     outcomes = for_each(

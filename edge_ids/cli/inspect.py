@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from edge_ids.detection.model import Model
+    from edge_ids.model.file import Model
 
 
 @click.command()
@@ -19,7 +19,7 @@ def command(path: Path | None, named: Path | None, as_json: bool) -> None:
     """Describe a model file, or the built-in model."""
     import msgspec
 
-    from edge_ids.detection.model import Model
+    from edge_ids.model.file import Model
 
     model = Model.load(path or named)
     if as_json:
@@ -32,8 +32,8 @@ def command(path: Path | None, named: Path | None, as_json: bool) -> None:
 
 
 def _daemon_refusal(model: "Model") -> str | None:
-    from edge_ids.detection.scorer import Scorer
     from edge_ids.errors import EdgeIdsError
+    from edge_ids.model.scorer import Scorer
 
     try:
         Scorer(model)

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from selection.deep import require_extra
-from selection.options import SearchOptions
+from selection.search.options import SearchOptions
 
 Command = Callable[..., None]
 

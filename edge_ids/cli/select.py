@@ -10,7 +10,7 @@ from edge_ids.cli.search_options import search_options
 from edge_ids.errors import EdgeIdsError
 from edge_ids.storage import replace_file
 from selection.optimizers import OPTIMIZERS
-from selection.options import CLASSIFIER_NAMES, DATASET_NAMES, SearchOptions, Source
+from selection.search.options import CLASSIFIER_NAMES, DATASET_NAMES, SearchOptions, Source
 
 _PATH = click.Path(path_type=Path)
 _RULES = [f"R{number}" for number in range(1, 14)]
@@ -73,10 +73,10 @@ def command(
     _check_destination(out, [*data, *benign, *filter(None, [captures])])
     method = rule or optimizer or "gto-bsa"
 
-    from selection.training import select_on_table
+    from selection.training.tables import select_on_table
 
     if captures:
-        from selection.captures.training import select_on_captures
+        from selection.training.captures import select_on_captures
 
         outcome = select_on_captures(
             captures, split, options, optimizer=method, classifier=classifier, variants=scenarios

@@ -13,8 +13,8 @@ def command(sources: Sources, count: int | None, as_json: bool) -> None:
     from contextlib import suppress
     from itertools import islice
 
-    from edge_ids.outputs.broker import Broker
-    from edge_ids.outputs.watcher import alert_lines
+    from edge_ids.outputs.mqtt.broker import Broker
+    from edge_ids.outputs.mqtt.watcher import alert_lines
 
     settings = sources.load()
     if not settings.mqtt:

@@ -10,12 +10,12 @@ from typing import Literal, NamedTuple
 from edge_ids.capture.link import Link, unknown_interface
 from edge_ids.daemon.delivery import Destinations
 from edge_ids.daemon.status_socket import require_writable
-from edge_ids.detection.events import Event
 from edge_ids.errors import EdgeIdsError
-from edge_ids.outputs.broker import Broker
-from edge_ids.outputs.connection import Connection
+from edge_ids.incidents.events import Event
 from edge_ids.outputs.eve import TEST_CLASS, Recorder, encode
-from edge_ids.outputs.topics import Message, Topics
+from edge_ids.outputs.mqtt.broker import Broker
+from edge_ids.outputs.mqtt.connection import Connection
+from edge_ids.outputs.mqtt.topics import Message, Topics
 from edge_ids.pipeline import Pipeline
 from edge_ids.settings import Settings
 from edge_ids.settings.detector import load_detector, site_baseline

@@ -6,15 +6,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
-from edge_ids.detection.events import Event
 from edge_ids.errors import EdgeIdsError
-from edge_ids.outputs import eve_file, home_assistant, table
-from edge_ids.outputs.broker import Broker
+from edge_ids.incidents.events import Event
+from edge_ids.outputs import eve_file, table
 from edge_ids.outputs.eve import Record, Recorder, encode
-from edge_ids.outputs.own_traffic import OwnTraffic
-from edge_ids.outputs.publisher import Presence, Publisher
-from edge_ids.outputs.spool import SPOOL_FILE, Spool
-from edge_ids.outputs.topics import Message, Topics, messages
+from edge_ids.outputs.mqtt import home_assistant
+from edge_ids.outputs.mqtt.broker import Broker
+from edge_ids.outputs.mqtt.own_traffic import OwnTraffic
+from edge_ids.outputs.mqtt.publisher import Presence, Publisher
+from edge_ids.outputs.mqtt.spool import SPOOL_FILE, Spool
+from edge_ids.outputs.mqtt.topics import Message, Topics, messages
 from edge_ids.settings import Settings
 
 _FAREWELL_SECONDS = 3.0

@@ -9,15 +9,15 @@ from pathlib import Path
 import click
 import msgspec
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 from edge_ids.capture.files import CaptureFiles
 from edge_ids.capture.live import LiveCapture
-from edge_ids.capture.stream import timed
 from edge_ids.daemon.signals import Requests
-from edge_ids.detection.baseline import BASELINE_FILE, Baseline
-from edge_ids.detection.events import Event
-from edge_ids.detection.learning import Learner
+from edge_ids.detectors.baseline import BASELINE_FILE, Baseline
+from edge_ids.detectors.learning import Learner
 from edge_ids.errors import EdgeIdsError
+from edge_ids.flows.stream import timed
+from edge_ids.incidents.events import Event
 from edge_ids.outputs.table import AlertTable
 from edge_ids.pipeline import Pipeline
 from edge_ids.settings import Settings

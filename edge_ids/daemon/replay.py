@@ -9,13 +9,13 @@ from pathlib import Path
 import click
 import numpy as np
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 from edge_ids.capture.files import CaptureFiles
-from edge_ids.capture.stream import timed
-from edge_ids.detection.events import Event
+from edge_ids.flows.stream import timed
+from edge_ids.incidents.events import Event
 from edge_ids.outputs.eve import Recorder, encode
+from edge_ids.outputs.mqtt.topics import messages
 from edge_ids.outputs.table import AlertTable
-from edge_ids.outputs.topics import messages
 from edge_ids.pipeline import Pipeline
 from edge_ids.settings import Settings
 from edge_ids.settings.detector import load_detector
@@ -39,7 +39,7 @@ def replay(
     with ExitStack() as resources:
         send = None
         if publish:
-            from edge_ids.outputs.courier import courier
+            from edge_ids.outputs.mqtt.courier import courier
 
             send = resources.enter_context(courier(settings))
 

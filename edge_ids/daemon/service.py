@@ -16,10 +16,10 @@ from edge_ids.daemon.delivery import Delivery, Destinations
 from edge_ids.daemon.health import Health, link_problems
 from edge_ids.daemon.signals import Requests
 from edge_ids.daemon.status_socket import StatusServer
-from edge_ids.detection.events import Event
 from edge_ids.errors import EdgeIdsError
+from edge_ids.incidents.events import Event
 from edge_ids.outputs.eve import Record, Recorder, timestamp
-from edge_ids.outputs.own_traffic import OwnTraffic
+from edge_ids.outputs.mqtt.own_traffic import OwnTraffic
 from edge_ids.pipeline import Pipeline
 from edge_ids.settings import Settings, Sources
 from edge_ids.settings.detector import Detector, load_detector, site_baseline

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 from edge_ids.features.flow import FLOW_FEATURES, FlowFeature
 from edge_ids.features.host import HOST_FEATURES, HostFeature, HostWindows
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge_ids.arrays import Array
-from edge_ids.capture import flows
-from edge_ids.capture.flows import Counters
-from edge_ids.capture.packets import ACK, FIN, RST, SYN, TCP, UDP
+from edge_ids.batch.arrays import Array
+from edge_ids.decode.packets import ACK, FIN, RST, SYN, TCP, UDP
+from edge_ids.flows import snapshots as flows
+from edge_ids.flows.snapshots import Counters
 
 # FTP, SSH, Telnet, mail, SMB, RTSP, MQTT, RDP and VNC: services that ask for a password.
 _LOGIN_PORTS = (21, 22, 23, 25, 110, 143, 445, 554, 587, 1883, 2222, 2323, 3389, 5900, 8883)

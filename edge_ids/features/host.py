@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from edge_ids.arrays import Array, Columns, group
-from edge_ids.capture import flows as snapshots
+from edge_ids.batch.arrays import Array, Columns, group
+from edge_ids.batch.hashing import hash_address, hash_pair, mix
+from edge_ids.batch.windows import Visit, Windows
 from edge_ids.features.flow import answered, handshake, malformed, ratio, refused
-from edge_ids.features.windows import Visit, Windows
-from edge_ids.hashing import hash_address, hash_pair, mix
+from edge_ids.flows import snapshots
 
 HORIZONS = {"short": 5.0, "long": 300.0}
 SCOPES = {

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from edge_ids.detection.events import Event
+from edge_ids.incidents.events import Event
 
 Record = dict[str, Any]
 

@@ -8,12 +8,12 @@ from itertools import chain
 import msgspec
 import numpy as np
 
-from edge_ids.arrays import Array, join_records
+from edge_ids.batch.arrays import Array, join_records
 from edge_ids.capture.files import CaptureFiles
-from edge_ids.capture.meter import Meter
-from edge_ids.capture.stream import snapshots
-from edge_ids.capture.timeouts import Timeouts
 from edge_ids.features.catalogue import CATALOGUE, Extractor
+from edge_ids.flows.meter import Meter
+from edge_ids.flows.stream import snapshots
+from edge_ids.flows.timeouts import Timeouts
 
 HEADER = ",".join(["flow_id", "timestamp", "src_ip", "src_port", "dest_ip", "proto", *CATALOGUE])
 Piece = tuple[Array, Array]  # snapshots and their features

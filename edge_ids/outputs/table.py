@@ -5,7 +5,7 @@ from datetime import datetime
 
 import click
 
-from edge_ids.detection.events import Event
+from edge_ids.incidents.events import Event
 from edge_ids.outputs.eve import Record, Recorder
 
 _ROW = "{:<19}  {:<12}  {:<15}  {:<21}  {}"

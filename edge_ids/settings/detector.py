@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from edge_ids.detection.baseline import BASELINE_FILE, Baseline
-from edge_ids.detection.events import ATTACK_CLASSES, NORMAL
-from edge_ids.detection.model import Model
-from edge_ids.detection.policy import Policy
+from edge_ids.detectors.baseline import BASELINE_FILE, Baseline
 from edge_ids.errors import EdgeIdsError
+from edge_ids.incidents.events import ATTACK_CLASSES, NORMAL
+from edge_ids.incidents.policy import Policy
+from edge_ids.model.file import Model
 from edge_ids.settings import Settings, values
 
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from itertools import product
 from typing import Any
 
-from edge_ids.detection.events import ATTACK_CLASSES
-from edge_ids.detection.policy import IgnoreRule
+from edge_ids.incidents.events import ATTACK_CLASSES
+from edge_ids.incidents.policy import IgnoreRule
 from edge_ids.settings import values
 
 MAX_RULES = 1000

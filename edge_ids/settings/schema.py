@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Annotated, Any
 
-from edge_ids.detection.policy import IgnoreRule, Network, Policy
+from edge_ids.batch.addresses import Network
+from edge_ids.incidents.policy import IgnoreRule, Policy
 from edge_ids.settings import values
 from edge_ids.settings.ignore import rules
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import unquote, urlsplit
 
-from edge_ids.detection.policy import Network
+from edge_ids.batch.addresses import Network
 
 T = TypeVar("T")
 

@@ -12,7 +12,7 @@ so that a model of text can be scored where PyTorch is not installed.
 from importlib.util import find_spec
 
 from edge_ids.errors import EdgeIdsError
-from selection.options import SearchOptions
+from selection.search.options import SearchOptions
 
 
 def require(purpose: str, *packages: str) -> None:

@@ -14,11 +14,11 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 from edge_ids.errors import EdgeIdsError
 from selection.deep.encoder import Attention, Encoder, EncoderLayer, Recipe
 from selection.deep.text import MAX_TOKENS, NO_TOKEN, token_counts
-from selection.graphs import graph
+from selection.models.graphs import graph
 
 DISTILBERT = "distilbert/distilbert-base-uncased"
 MAX_REMEMBERED_BYTES = 1 << 30

@@ -7,7 +7,7 @@ from typing import Self
 import onnx
 from torch import Tensor, nn
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 
 
 @dataclass(frozen=True)

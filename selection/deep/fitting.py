@@ -10,9 +10,9 @@ import torch
 from torch.nn.functional import cross_entropy
 from tqdm import tqdm
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
+from selection.data.splitting import sample
 from selection.deep.network import TransCnn
-from selection.splitting import sample
 
 LEARNING_RATE = 5e-3
 BATCH_ROWS = 64

@@ -10,21 +10,21 @@ import numpy as np
 import onnxruntime
 import torch
 
-from edge_ids.arrays import Array
-from edge_ids.detection.model import INPUT, ModelInfo
+from edge_ids.batch.arrays import Array
 from edge_ids.errors import EdgeIdsError
-from selection.classifiers import Trained
+from edge_ids.model.file import INPUT, ModelInfo
+from selection.data.splitting import row_groups
 from selection.deep.encoder import Encoder
 from selection.deep.fitting import Fit, Labelled, fit, in_batches, progress_bar
 from selection.deep.network import TransCnn
 from selection.deep.numeric import NumericEncoder
 from selection.deep.tracing import extractor_graphs
-from selection.export import Extractor, export_model
-from selection.graphs import chain
-from selection.options import SearchOptions
-from selection.problem import Problem
-from selection.scaling import Scaling
-from selection.splitting import row_groups
+from selection.models.classifiers import Trained
+from selection.models.export import Extractor, export_model
+from selection.models.graphs import chain
+from selection.models.scaling import Scaling
+from selection.search.options import SearchOptions
+from selection.search.problem import Problem
 
 FEATURE_TOLERANCE = 1e-2  # relative. Rounding stays far below it, and a wrong graph far above.
 _ONE_AT_A_TIME = threading.Lock()  # PyTorch has one random generator, and a Dask worker has several threads

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 from selection.deep.encoder import Encoder
 
 CHANNELS = (1, 16, 32, 64)

@@ -4,9 +4,9 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 from selection.deep.encoder import Encoder, EncoderLayer, Recipe
-from selection.scaling import Scaling
+from selection.models.scaling import Scaling
 
 LAYERS, FEED_FORWARD = 4, 512
 # Attention needs a sequence, and the paper does not say how a row becomes one. Here it is projected onto a

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from edge_ids.arrays import Array
-from selection.captures.training import Pool
+from edge_ids.batch.arrays import Array
 from selection.deep.fitting import Labelled
 from selection.deep.learned import LearnedFeatures
-from selection.options import SearchOptions
+from selection.search.options import SearchOptions
+from selection.training.captures import Pool
 
 _TRAINING_ROWS, _VALIDATION_ROWS = 60_000, 3_000
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 from edge_ids.errors import EdgeIdsError
-from selection.datasets.reading import Reader, Rows
+from selection.data.datasets.reading import Reader, Rows
+from selection.data.tables.cells import Batch, key
 from selection.deep import require
-from selection.tables.cells import Batch, key
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer

@@ -7,7 +7,7 @@ import onnx
 import torch
 
 from selection.deep.network import TransCnn
-from selection.graphs import OPSETS
+from selection.models.graphs import OPSETS
 
 
 def extractor_graphs(network: TransCnn) -> list[onnx.GraphProto]:

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 from edge_ids.capture.files import CaptureFiles
-from edge_ids.capture.packets import NO_PACKETS
-from edge_ids.detection.events import NORMAL, Event
-from edge_ids.detection.evidence import Flagged, family
+from edge_ids.decode.packets import NO_PACKETS
+from edge_ids.incidents.events import NORMAL, Event
+from edge_ids.incidents.evidence import Flagged, family
 from edge_ids.pipeline import Pipeline
 from edge_ids.settings.detector import Detector
-from selection.captures.manifest import Capture
+from selection.data.manifest import Capture
 from selection.evaluation.thresholds import SixThresholds
 
 DAY_MS = 86_400_000

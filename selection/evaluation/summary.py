@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from edge_ids.detection.events import NORMAL
+from edge_ids.incidents.events import NORMAL
 from edge_ids.outputs.table import printable
 from selection.evaluation.outcome import Outcome
 

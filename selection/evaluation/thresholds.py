@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from edge_ids.arrays import Array, Runs, changes
-from edge_ids.capture import flows as snapshots
-from edge_ids.capture.packets import TCP
-from edge_ids.hashing import hash_address, hash_pair, mix
+from edge_ids.batch.arrays import Array, Runs, changes
+from edge_ids.batch.hashing import hash_address, hash_pair, mix
+from edge_ids.decode.packets import TCP
+from edge_ids.flows import snapshots
 
 PORTS, HOSTS, FLOWS, SOURCES, ONE_WAY_PACKETS, TCP_CONNECTIONS = 30, 40, 200, 200, 5000, 30
 _MINUTE_MS = 60_000

@@ -7,7 +7,7 @@ where that code takes the mean of one member's coordinates, and Lévy steps have
 
 import numpy as np
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 from selection.optimizers.base import Optimizer, Steps
 from selection.optimizers.operators import levy_steps
 

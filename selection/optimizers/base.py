@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 from edge_ids.errors import EdgeIdsError
 
 SMALLEST_POPULATION = 4

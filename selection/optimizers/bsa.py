@@ -6,7 +6,7 @@ place, p, and `birds` where it is now, x.
 
 import numpy as np
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 from selection.optimizers.base import EPSILON, Optimizer, Steps
 from selection.optimizers.operators import pull
 

@@ -7,7 +7,7 @@ of alpha and the random fourth seed are as in the authors' MATLAB code.
 
 import numpy as np
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 from selection.optimizers.base import Optimizer, Steps
 
 

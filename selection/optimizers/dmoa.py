@@ -5,7 +5,7 @@ The four phases and constants of mealpy 3.0.3's OriginalDMOA, which numbers no e
 
 import numpy as np
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 from selection.optimizers.base import EPSILON, Optimizer, Steps
 from selection.optimizers.operators import roulette
 

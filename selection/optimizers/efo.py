@@ -5,7 +5,7 @@ Equation numbers and constants as a public MATLAB version cites them.
 
 import numpy as np
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 from selection.optimizers.base import EPSILON, Optimizer, Steps
 from selection.optimizers.operators import one_coordinate
 

@@ -6,7 +6,7 @@ budget is spent; the best mask on the way wins. An iteration is one population's
 
 import numpy as np
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 from selection.optimizers.base import Optimizer, Steps
 
 

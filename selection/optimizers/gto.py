@@ -5,7 +5,7 @@ Equations 2 to 14, Algorithm 1 and Table 1 of the GTO-BSA paper. Its exponent 1/
 
 import numpy as np
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 from selection.optimizers.base import Optimizer, Steps
 
 P = 0.03

@@ -7,7 +7,7 @@ constant of eq. 22 is 1, and YX_r in eq. 23 is a second random candidate.
 
 import numpy as np
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 from selection.optimizers.bsa import keep_watch
 from selection.optimizers.gto import GorillaTroops
 

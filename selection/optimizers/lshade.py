@@ -6,7 +6,7 @@ equations. The first population has the size that was asked for, as in the CGO p
 
 import numpy as np
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 from selection.optimizers.base import SMALLEST_POPULATION, Optimizer, Steps
 from selection.optimizers.operators import binomial_crossover
 

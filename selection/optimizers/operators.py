@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 from selection.optimizers.base import EPSILON, Optimizer
 
 LEVY_BETA = 1.5

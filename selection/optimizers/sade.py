@@ -8,7 +8,7 @@ from collections import deque
 
 import numpy as np
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 from selection.optimizers.base import Optimizer, Steps
 from selection.optimizers.operators import binomial_crossover, distinct_others, roulette
 

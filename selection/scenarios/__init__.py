@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_ids.detection.events import NORMAL
-from selection.captures.manifest import Capture
+from edge_ids.incidents.events import NORMAL
+from selection.data.manifest import Capture
 from selection.scenarios import everyday
 from selection.scenarios.attacks import ATTACKS
 from selection.scenarios.attacks.parties import Parties

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from edge_ids.arrays import Array
-from edge_ids.capture.packets import ICMP, UDP
+from edge_ids.batch.arrays import Array
+from edge_ids.decode.packets import ICMP, UDP
 from selection.scenarios.site import BROADCAST, ECHO_REPLY, ECHO_REQUEST, MDNS_GROUP, SSDP_GROUP, Site
 from selection.scenarios.traffic import Conversations, Values
 

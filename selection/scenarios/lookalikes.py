@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge_ids.capture.packets import ACK, FIN, ICMP, RST, TCP, UDP
+from edge_ids.decode.packets import ACK, FIN, ICMP, RST, TCP, UDP
 from selection.scenarios import everyday
 from selection.scenarios.everyday import log_in_to_broker, look_up, ping
 from selection.scenarios.site import MDNS_GROUP, PORT_UNREACHABLE, Site

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_ids.arrays import Array, Runs, changes
-from edge_ids.capture.packets import FIN, ICMP, ICMP6, SYN, TCP, UDP
+from edge_ids.batch.arrays import Array, Runs, changes
+from edge_ids.decode.packets import FIN, ICMP, ICMP6, SYN, TCP, UDP
 
 EPOCH = 1_767_268_800  # 2026-01-01 12:00 UTC
 _PACKETS_AT_ONCE = 20_000

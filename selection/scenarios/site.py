@@ -4,7 +4,7 @@ import ipaddress
 
 import numpy as np
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 from selection.scenarios.traffic import Traffic
 
 SSDP_GROUP, MDNS_GROUP, BROADCAST = (

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from edge_ids.arrays import Array, join_records
-from edge_ids.capture.packets import ACK, FIN, PSH, RST, SYN, TCP
+from edge_ids.batch.arrays import Array, join_records
+from edge_ids.decode.packets import ACK, FIN, PSH, RST, SYN, TCP
 
 Values = Array | float | int | np.integer[Any]
 WIRE = np.dtype(

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from edge_ids.errors import EdgeIdsError
-from selection.options import SearchOptions
+from selection.search.options import SearchOptions
 from selection.study.plan import Key, Result
 
 FORMAT_VERSION = 1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 
 RATES = ("sensitivity", "specificity", "precision", "f_measure", "tpr", "tnr", "fpr", "fnr")
 

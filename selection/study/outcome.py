@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 from selection.study.folder import RULES_CSV, RUNS_CSV, StudyFolder
 from selection.study.plan import Plan, Result, planned_keys
 

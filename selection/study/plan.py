@@ -5,8 +5,8 @@ from itertools import product
 
 import msgspec
 
-from selection.options import SearchOptions, Source
-from selection.rules import RULES, VOTERS
+from selection.search.options import SearchOptions, Source
+from selection.search.rules import RULES, VOTERS
 
 ALL_FEATURES = "all"  # the subset that the rules are compared with
 RULE_SUBSETS = (ALL_FEATURES, *VOTERS, *RULES)

@@ -7,7 +7,7 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 from selection.study.outcome import Outcome
 
 _DASHES = ("-", "--", ":")

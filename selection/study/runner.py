@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from tqdm import tqdm
 
-from edge_ids.arrays import Array
-from selection.datasets.loading import Table, load_table
-from selection.rules import VOTERS, rule_masks
+from edge_ids.batch.arrays import Array
+from selection.data.datasets.loading import Table, load_table
+from selection.search.rules import VOTERS, rule_masks
 from selection.study.folder import Dataset, StudyFolder
 from selection.study.plan import ALL_FEATURES, RULE_CLASSIFIERS, Plan, Result, planned_keys
 from selection.study.trials import Trial, prepare_trial, run_search, score_subset

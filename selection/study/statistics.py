@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 
 SIGNIFICANCE = 0.05
 MOST_EXACT_PAIRS = 50

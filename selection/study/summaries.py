@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_ids.arrays import Array
+from edge_ids.batch.arrays import Array
 from selection.study.measures import RATES
 from selection.study.outcome import Outcome
 from selection.study.plan import RULE_CLASSIFIERS, RULE_SUBSETS

@@ -5,14 +5,14 @@ from itertools import compress
 
 import numpy as np
 
-from edge_ids.arrays import Array
-from selection.classifiers import train
-from selection.datasets.loading import Table
-from selection.fitness import KnnFitness
-from selection.knn import MaskedKnn
-from selection.options import SearchOptions
-from selection.problem import Problem, prepare
-from selection.search import search
+from edge_ids.batch.arrays import Array
+from selection.data.datasets.loading import Table
+from selection.models.classifiers import train
+from selection.search.driver import search
+from selection.search.fitness import KnnFitness
+from selection.search.knn.predictor import MaskedKnn
+from selection.search.options import SearchOptions
+from selection.search.problem import Problem, prepare
 from selection.study.measures import measure
 from selection.study.plan import Result
 

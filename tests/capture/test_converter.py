@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_ids.arrays import join_records
-from edge_ids.capture.converter.containers import read_frames
-from edge_ids.capture.converter.decoder import decode
+from edge_ids.batch.arrays import join_records
+from edge_ids.capture.containers import read_frames
 from edge_ids.capture.engine import Engine
-from edge_ids.capture.packets import PACKET
+from edge_ids.decode.decoder import decode
+from edge_ids.decode.packets import PACKET
 from tests.capture import wire
 from tests.capture.wire import LINKS, ethernet, ip, pcap, pcapng, read, stamped, tcp, udp, written
 

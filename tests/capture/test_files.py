@@ -11,9 +11,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_ids.capture import recording
-from edge_ids.capture.converter import chunks
-from edge_ids.capture.converter.containers import read_frames
+from edge_ids.capture import chunks, recording
+from edge_ids.capture.containers import read_frames
 from edge_ids.capture.engine import BATCH_PACKETS
 from edge_ids.capture.files import CaptureFiles
 from edge_ids.capture.timeline import RECORDING_GAP_MS

@@ -7,10 +7,10 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from edge_ids.arrays import join_records
+from edge_ids.batch.arrays import join_records
 from edge_ids.capture.engine import CaptureError
 from edge_ids.capture.interface import Interface
-from edge_ids.capture.packets import NO_PACKETS, TCP
+from edge_ids.decode.packets import NO_PACKETS, TCP
 from tests.capture import wire
 from tests.capture.wire import LINKS, ethernet, ip, tcp
 from tests.support.network import Host

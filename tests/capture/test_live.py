@@ -3,10 +3,10 @@ import time
 import numpy as np
 import pytest
 
-from edge_ids.arrays import join_records
+from edge_ids.batch.arrays import join_records
 from edge_ids.capture import live_clock
 from edge_ids.capture.live import BUSY_TICK_MS, LiveCapture
-from edge_ids.capture.packets import NO_PACKETS
+from edge_ids.decode.packets import NO_PACKETS
 from tests.support.fixtures import site  # noqa: F401
 from tests.support.frames import tcp_frame
 from tests.support.waiting import until

@@ -3,12 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_ids.arrays import join_records
+from edge_ids.batch.arrays import join_records
 from edge_ids.capture.engine import Engine
-from edge_ids.capture.flows import NEWS, address, is_new
-from edge_ids.capture.meter import Meter
-from edge_ids.capture.packets import NO_PACKETS, SYN
-from edge_ids.capture.timeouts import Timeouts
+from edge_ids.decode.packets import NO_PACKETS, SYN
+from edge_ids.flows.meter import Meter
+from edge_ids.batch.addresses import address_of
+from edge_ids.flows.snapshots import NEWS, , is_new
+from edge_ids.flows.timeouts import Timeouts
 from tests.builders import chatter, packets
 
 
@@ -62,7 +63,7 @@ def test_counters_equal_nfstreamers(data, name):
     meter, snapshots = meter_all(Engine.open_file(path).read().packets, Timeouts(10, 30), batch=500)
     final = {flow["flow_id"]: flow for flow in snapshots}.values()
     ours = sorted(
-        (str(address(f, "src_ip")), str(address(f, "dst_ip")), *(int(f[name]) for name in pairs))
+        (str(address_of(f, "src_ip")), str(address_of(f, "dst_ip")), *(int(f[name]) for name in pairs))
         for f in final
     )
     assert ours == expected

@@ -3,9 +3,9 @@
 import struct
 from ipaddress import ip_address
 
-from edge_ids.arrays import join_records
+from edge_ids.batch.arrays import join_records
 from edge_ids.capture.files import CaptureFiles
-from edge_ids.capture.packets import NO_PACKETS
+from edge_ids.decode.packets import NO_PACKETS
 
 START_MS = 1_700_000_000_000
 SRC_MAC, DST_MAC = bytes.fromhex("b827eb000001"), bytes.fromhex("b827eb000002")

@@ -8,8 +8,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from edge_ids.capture.packets import SYN, TCP
-from edge_ids.detection.baseline import BASELINE_FILE, Baseline
+from edge_ids.decode.packets import SYN, TCP
+from edge_ids.detectors.baseline import BASELINE_FILE, Baseline
 from edge_ids.features.catalogue import CATALOGUE
 from selection.scenarios import write_scenario
 from selection.scenarios.pcap import write_pcap

@@ -4,7 +4,7 @@ import os
 from edge_ids.daemon import delivery
 from edge_ids.daemon.delivery import Delivery, Destinations
 from edge_ids.outputs.eve import Recorder
-from edge_ids.outputs.own_traffic import OwnTraffic
+from edge_ids.outputs.mqtt.own_traffic import OwnTraffic
 from edge_ids.settings import Settings
 from tests.support.events import event
 

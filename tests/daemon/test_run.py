@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from edge_ids.detection.baseline import BASELINE_FILE
+from edge_ids.detectors.baseline import BASELINE_FILE
 from tests.support.frames import refused_scan, tcp_frame
 from tests.support.models import rule_model
 from tests.support.waiting import until

@@ -6,15 +6,15 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
-from edge_ids.detection.model import Model, ModelInfo
 from edge_ids.errors import EdgeIdsError
-from selection.classifiers import train
-from selection.datasets.loading import load_table
+from edge_ids.model.file import Model, ModelInfo
+from selection.data.datasets.loading import load_table
 from selection.deep import learned as learned_module
 from selection.deep.learned import learn_problem
 from selection.deep.tracing import extractor_graphs
-from selection.options import CLASSIFIER_NAMES, SearchOptions, Source
-from selection.problem import prepare
+from selection.models.classifiers import train
+from selection.search.options import CLASSIFIER_NAMES, SearchOptions, Source
+from selection.search.problem import prepare
 
 OPTIONS = SearchOptions(extractor="transcnn", epochs=20)
 MASK = np.arange(64) % 3 == 0

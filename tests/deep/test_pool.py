@@ -5,9 +5,9 @@ import pytest
 
 pytest.importorskip("torch")
 
-from selection.captures.training import Pool
 from selection.deep.pool import learn_pool
-from selection.options import SearchOptions
+from selection.search.options import SearchOptions
+from selection.training.captures import Pool
 
 
 def test_only_the_fitted_captures_shape_the_features():

@@ -9,17 +9,17 @@ import pytest
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
-from edge_ids.detection.model import Model
 from edge_ids.errors import EdgeIdsError
-from selection.datasets.loading import load_table
+from edge_ids.model.file import Model
+from selection.data.datasets.loading import load_table
 from selection.deep import distilbert
 from selection.deep.distilbert import DISTILBERT, FrozenLayers, TextEncoder
 from selection.deep.learned import learn_problem
 from selection.deep.text import MAX_TOKENS, TextColumn, token_counts
-from selection.options import SearchOptions, Source
-from selection.problem import prepare
-from selection.scores import score_table
-from selection.training import select_on_table
+from selection.evaluation.scores import score_table
+from selection.search.options import SearchOptions, Source
+from selection.search.problem import prepare
+from selection.training.tables import select_on_table
 
 TEXTS = ["good", "this film was so very awful , a bad day", "a fine day", "good"]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from edge_ids.detection.model import Model
+from edge_ids.model.file import Model
 from tests.support.models import rule_model
 
 

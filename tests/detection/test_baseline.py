@@ -2,9 +2,9 @@ import msgspec
 import numpy as np
 import pytest
 
-from edge_ids.capture.packets import TCP, UDP
-from edge_ids.detection.baseline import Baseline
-from edge_ids.detection.learning import Learner
+from edge_ids.decode.packets import TCP, UDP
+from edge_ids.detectors.baseline import Baseline
+from edge_ids.detectors.learning import Learner
 from edge_ids.errors import EdgeIdsError
 from edge_ids.pipeline import Pipeline
 from tests.builders import detect, in_order, packets, probes

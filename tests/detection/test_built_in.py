@@ -6,8 +6,8 @@ import json
 import numpy as np
 import pytest
 
-from edge_ids.detection.model import BUILT_IN, Model
-from edge_ids.detection.policy import Policy
+from edge_ids.incidents.policy import Policy
+from edge_ids.model.file import BUILT_IN, Model
 from edge_ids.pipeline import Pipeline
 from edge_ids.settings.detector import Detector
 from selection.evaluation.outcome import judge

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_ids.capture.packets import ACK, NO_PACKETS, RST, UDP
-from edge_ids.capture.timeouts import Timeouts
-from edge_ids.detection.model import Model
-from edge_ids.detection.policy import IgnoreRule, Policy
+from edge_ids.decode.packets import ACK, NO_PACKETS, RST, UDP
 from edge_ids.errors import EdgeIdsError
+from edge_ids.flows.timeouts import Timeouts
+from edge_ids.incidents.policy import IgnoreRule, Policy
+from edge_ids.model.file import Model
 from edge_ids.pipeline import Pipeline
 from tests.builders import detect, in_order, packets, probes
 from tests.support.models import rule_model

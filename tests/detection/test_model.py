@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_ids.detection import model as model_file
-from edge_ids.detection.model import METADATA_KEY, Model
 from edge_ids.errors import EdgeIdsError
-from selection.graphs import chain, graph
+from edge_ids.model import file as model_file
+from edge_ids.model.file import METADATA_KEY, Model
+from selection.models.graphs import chain, graph
 
 INFO = {
     "format_version": 1,
@@ -107,6 +107,6 @@ def test_a_damaged_model_is_refused_or_scores_soundly(changes):
 
 def test_loading_needs_no_onnx_package(tmp_path):
     (tmp_path / "m.onnx").write_bytes(content())
-    script = "import pathlib, sys; from edge_ids.detection.model import Model; "
+    script = "import pathlib, sys; from edge_ids.model.file import Model; "
     script += "Model.load(pathlib.Path('m.onnx')); sys.exit('onnx' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_ids.capture.flows import is_new
-from edge_ids.capture.packets import ACK, ICMP, RST, SYN
+from edge_ids.batch.windows import MAX_KEYS
+from edge_ids.decode.packets import ACK, ICMP, RST, SYN
 from edge_ids.features.catalogue import CATALOGUE, Extractor
-from edge_ids.features.windows import MAX_KEYS
+from edge_ids.flows.snapshots import is_new
 from tests.builders import chatter, in_order, metered, packets
 
 

@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_ids.detection.events import ATTACK_CLASSES
-from edge_ids.outputs import home_assistant, table
+from edge_ids.incidents.events import ATTACK_CLASSES
+from edge_ids.outputs import table
 from edge_ids.outputs.eve import Recorder, community_id, timestamp
-from edge_ids.outputs.topics import messages
+from edge_ids.outputs.mqtt import home_assistant
+from edge_ids.outputs.mqtt.topics import messages
 from tests.support.events import event
 
 RECORDER = Recorder("gate", "digest", interface="eth0")

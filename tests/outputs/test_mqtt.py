@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 
 from edge_ids.errors import EdgeIdsError
-from edge_ids.outputs import connection, home_assistant, publisher, session
-from edge_ids.outputs.broker import Broker
-from edge_ids.outputs.connection import BrokerError, Connection
-from edge_ids.outputs.publisher import Presence, Publisher
-from edge_ids.outputs.spool import Spool
-from edge_ids.outputs.topics import Message
+from edge_ids.outputs.mqtt import connection, home_assistant, publisher, session
+from edge_ids.outputs.mqtt.broker import Broker
+from edge_ids.outputs.mqtt.connection import BrokerError, Connection
+from edge_ids.outputs.mqtt.publisher import Presence, Publisher
+from edge_ids.outputs.mqtt.spool import Spool
+from edge_ids.outputs.mqtt.topics import Message
 from edge_ids.settings import Settings
 from edge_ids.settings.values import broker_url
 from tests.support.waiting import until

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_ids.errors import EdgeIdsError
-from edge_ids.outputs.spool import MAX_UNSAVED, Spool
-from edge_ids.outputs.topics import Message
+from edge_ids.outputs.mqtt.spool import MAX_UNSAVED, Spool
+from edge_ids.outputs.mqtt.topics import Message
 
 
 def numbered(numbers, size=0):

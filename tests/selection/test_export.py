@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.ensemble import ExtraTreesClassifier
 
-from edge_ids.detection.model import Model, ModelInfo, Thresholds
 from edge_ids.errors import EdgeIdsError
-from selection.classifiers import Trained, train
-from selection.classifiers.neighbours import CondensedNeighbours
-from selection.export import Extractor, export_model, with_info
-from selection.graphs import chain, graph
-from selection.options import CLASSIFIER_NAMES
-from selection.scaling import Scaling
+from edge_ids.model.file import Model, ModelInfo, Thresholds
+from selection.models.classifiers import Trained, train
+from selection.models.export import Extractor, export_model, with_info
+from selection.models.graphs import chain, graph
+from selection.models.neighbours import CondensedNeighbours
+from selection.models.scaling import Scaling
+from selection.search.options import CLASSIFIER_NAMES
 
 
 def clusters(classes, seed=0, count=600):

@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from selection.fitness import KnnFitness
-from selection.knn import MaskedKnn
 from selection.optimizers import OPTIMIZERS
 from selection.optimizers.base import Budget
-from selection.search import minimize, search
+from selection.search.driver import minimize, search
+from selection.search.fitness import KnnFitness
+from selection.search.knn.predictor import MaskedKnn
 
 
 def plain_knn(fit_x, fit_y, query_x, mask):

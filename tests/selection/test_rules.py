@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from edge_ids.errors import EdgeIdsError
-from selection.fitness import KnnFitness
-from selection.rules import RULES, VOTERS, rule_masks, search_rule
-from selection.search import search
+from selection.search.driver import search
+from selection.search.fitness import KnnFitness
+from selection.search.rules import RULES, VOTERS, rule_masks, search_rule
 
 # Table 4 of the rule paper, with PSO's misprinted f34 read as f35.
 CHOSEN = {

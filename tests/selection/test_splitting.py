@@ -2,9 +2,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from selection.datasets.reading import Rows
-from selection.datasets.reservoir import Reservoir
-from selection.splitting import hold_out, row_groups, sample
+from selection.data.datasets.reading import Rows
+from selection.data.datasets.reservoir import Reservoir
+from selection.data.splitting import hold_out, row_groups, sample
 
 
 @given(st.integers(0, 2**31), st.integers(2, 40))

@@ -1,6 +1,6 @@
 import numpy as np
 
-from selection.training_live import harmless_twins, young_floods
+from selection.training.live import harmless_twins, young_floods
 
 NAMES = [
     "is_tcp",

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_ids.detection.policy import IgnoreRule, Policy
 from edge_ids.errors import EdgeIdsError
+from edge_ids.incidents.policy import IgnoreRule, Policy
 from edge_ids.settings import Sources, values
 from edge_ids.settings.ignore import rules
 from edge_ids.settings.schema import OPTIONS

@@ -1,4 +1,4 @@
-from edge_ids.detection.events import Event
+from edge_ids.incidents.events import Event
 
 _USUAL = {
     "kind": "started",

@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from edge_ids.detection.model import INPUT, METADATA_KEY, OUTPUT, ModelInfo, Thresholds
+from edge_ids.model.file import INPUT, METADATA_KEY, OUTPUT, ModelInfo, Thresholds
 
 
 def rule_model(path, feature="refused", classes=("scan",), evidence=20.0, **info):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge_ids.capture.packets import ACK, FIN, PSH, RST, SYN, UDP
+from edge_ids.decode.packets import ACK, FIN, PSH, RST, SYN, UDP
 from selection.scenarios.attacks.parties import Parties, attack_times, intruder, service_port, unreachable
 from selection.scenarios.everyday import log_in_to_broker, ping
 from selection.scenarios.site import Site

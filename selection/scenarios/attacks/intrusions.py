@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge_ids.capture.packets import UDP
+from edge_ids.decode.packets import UDP
 from selection.scenarios import everyday
 from selection.scenarios.attacks.parties import Parties, attack_times, intruder
 from selection.scenarios.site import Site

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge_ids.arrays import Array
-from edge_ids.capture.packets import ICMP
+from edge_ids.batch.arrays import Array
+from edge_ids.decode.packets import ICMP
 from selection.scenarios import everyday
 from selection.scenarios.site import PORT_UNREACHABLE, Site
 from selection.scenarios.traffic import Conversations

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from edge_ids.arrays import Array
-from edge_ids.capture.packets import ACK, FIN, PSH, RST, SYN, UDP, URG
+from edge_ids.batch.arrays import Array
+from edge_ids.decode.packets import ACK, FIN, PSH, RST, SYN, UDP, URG
 from selection.scenarios.attacks.parties import Parties, attack_times, intruder, unreachable
 from selection.scenarios.everyday import ping
 from selection.scenarios.site import Site

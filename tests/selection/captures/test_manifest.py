@@ -3,7 +3,7 @@ from ipaddress import ip_network
 import pytest
 
 from edge_ids.errors import EdgeIdsError
-from selection.captures.manifest import Capture, read_manifest
+from selection.data.manifest import Capture, read_manifest
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ import pytest
 
 from edge_ids.errors import EdgeIdsError
 from edge_ids.features.flow import FLOW_FEATURES
-from selection.datasets.loading import load_table
-from selection.datasets.reading import Reader
-from selection.datasets.registry import BENCHMARKS
-from selection.options import SearchOptions, Source
+from selection.data.datasets.loading import load_table
+from selection.data.datasets.reading import Reader
+from selection.data.datasets.registry import BENCHMARKS
+from selection.search.options import SearchOptions, Source
 
 
 def write(path, rows, width=None, dataset=None):

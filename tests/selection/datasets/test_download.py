@@ -11,10 +11,10 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from edge_ids.errors import EdgeIdsError
-from selection.datasets import download as downloading
-from selection.datasets.benchmark import Download
-from selection.datasets.download import MIRROR_VARIABLE, download
-from selection.datasets.nsl_kdd import NSL_KDD
+from selection.data.datasets import download as downloading
+from selection.data.datasets.benchmark import Download
+from selection.data.datasets.download import MIRROR_VARIABLE, download
+from selection.data.datasets.nsl_kdd import NSL_KDD
 
 CONTENT = b"hello\n"
 SHA256 = hashlib.sha256(CONTENT).hexdigest()

@@ -8,7 +8,7 @@ import pytest
 from edge_ids.errors import EdgeIdsError
 from selection.optimizers import BASELINES, OPTIMIZERS
 from selection.optimizers.base import Budget
-from selection.search import minimize
+from selection.search.driver import minimize
 
 pytestmark = pytest.mark.filterwarnings("error")
 every_optimizer = pytest.mark.parametrize("name", OPTIMIZERS)

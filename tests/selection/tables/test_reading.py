@@ -14,10 +14,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_ids.errors import EdgeIdsError
-from selection.datasets.loading import load_table
-from selection.options import SearchOptions, Source
-from selection.tables import files, sheet
-from selection.tables.records import read_records
+from selection.data.datasets.loading import load_table
+from selection.data.tables import files, sheet
+from selection.data.tables.records import read_records
+from selection.search.options import SearchOptions, Source
 
 HEADER = ["colour", "size", "weight", "label"]
 ROWS = [

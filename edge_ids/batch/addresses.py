@@ -1,0 +1,40 @@
+"""Addresses as rows hold them: 16 bytes in network order, as two native words. IPv4 fills the first four."""
+
+import ipaddress
+from collections.abc import Iterable
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
+
+import numpy as np
+
+from edge_ids.batch.arrays import Array
+
+Address = IPv4Address | IPv6Address
+Network = IPv4Network | IPv6Network
+
+
+def words(address: Address) -> Array:
+    return np.frombuffer(address.packed.ljust(16, b"\0"), np.uint64)
+
+
+def address_of(row: np.void, field: str) -> Address:
+    """The `src_ip` or `dst_ip` of one packet, flow or clue."""
+    packed = row[field].tobytes()
+    return ipaddress.ip_address(packed if row["ip_version"] == 6 else packed[:4])
+
+
+def mac_of(row: np.void, field: str) -> str | None:
+    packed = row[field].tobytes()
+    return packed.hex(":") if any(packed) else None
+
+
+def in_network(rows: Array, field: str, network: Network) -> Array:
+    base, mask, own = words(network.network_address), words(network.netmask), rows[field]
+    inside = (own[:, 0] & mask[0] == base[0]) & (own[:, 1] & mask[1] == base[1])
+    return np.asarray(inside & (rows["ip_version"] == network.version))
+
+
+def in_networks(rows: Array, field: str, networks: Iterable[Network]) -> Array:
+    inside = np.zeros(len(rows), bool)
+    for network in networks:
+        inside |= in_network(rows, field, network)
+    return inside

@@ -1,0 +1,43 @@
+"""Hashes keyed with a secret of this process, since an attacker chooses addresses and ports.
+
+No result may depend on the order of these hashes: it differs from run to run.
+"""
+
+import os
+
+import numpy as np
+
+from edge_ids.batch.arrays import Array
+
+_SECRET = np.frombuffer(os.urandom(24), np.uint64) | np.uint64(1)
+
+
+def mix(hashes: Array, values: Array) -> Array:
+    """Fold one more column of whole numbers into a hash."""
+    mixed: Array = hashes ^ values.astype(np.uint64, copy=False)
+    mixed *= _SECRET[0]
+    mixed ^= mixed >> np.uint64(32)
+    mixed *= _SECRET[1]
+    mixed ^= mixed >> np.uint64(29)
+    return mixed
+
+
+def hash_address(rows: Array, field: str, port: Array | None = None) -> Array:
+    """Of the `src_ip` or `dst_ip` of packets or flows, perhaps with a port."""
+    first, second = rows[field].T
+    tag = rows["ip_version"] if port is None else port.astype(np.uint32) << 8 | rows["ip_version"]
+    salt = tag * _SECRET[2]
+    if (rows["ip_version"] != 4).any():  # IPv4's second word is zero, and so is its mix
+        salt += mix(second, np.zeros(1, np.uint64))
+    return mix(salt, first)
+
+
+def hash_pair(source: Array, target: Array) -> Array:
+    """Of two address hashes in order; the shift keeps a pair apart from its reverse."""
+    return mix(source, target >> np.uint64(1))
+
+
+def hash_rows(matrix: Array) -> Array:
+    """Of each row of a float32 matrix."""
+    multipliers = mix(np.arange(matrix.shape[1], dtype=np.uint64), _SECRET[2:])
+    return np.asarray(np.einsum("ij,j->i", matrix.view(np.uint32), multipliers))

@@ -1,0 +1,89 @@
+"""Sums that fade with time, kept for a capped number of keys.
+
+A sum with horizon h counts an event of age a as exp(-a / h). A steady rate r settles at r * h.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from edge_ids.batch.arrays import Array, Groups, group
+from edge_ids.batch.slots import ABSENT, Slots
+
+MAX_KEYS = 32_768
+NEVER_SEEN_MS = 1 << 40
+_FAVOUR_MS = 120_000
+_MAX_FADE = 27  # exp(-27) is as good as nothing, and far from subnormal
+
+
+def kept_after(gap_ms: Array, horizon_seconds: float) -> Array:
+    exponent = np.minimum(gap_ms.astype(np.float32) / np.float32(1000 * horizon_seconds), _MAX_FADE)
+    return np.asarray(np.exp(-exponent))
+
+
+class Windows:
+    """Holds the sums of one kind of key. `visit` a batch's keys, then ask the visit for its sums."""
+
+    def __init__(self, capacity: int = MAX_KEYS) -> None:
+        self.evicted = 0
+        self.slots = Slots(capacity)
+        self.seen = np.zeros(capacity, np.int64)
+        self.marked = np.zeros(capacity, np.int64)
+        self._worth = np.zeros(capacity, np.int64)
+        self.sums: dict[float, Array] = {}  # by horizon: series by keys
+
+    def visit(self, hashes: Array, time: Array, expendable: Array) -> "Visit":
+        """When the table is full, keys seen once go first, and of those the `expendable` ones."""
+        groups = group(hashes)
+        runs = groups.runs
+        slots = self.slots.find(groups.keys)
+        known = slots != ABSENT
+        if not self.slots.has_room(slots):
+            self.evicted += len(self.slots.evict(self._worth.take(self.slots.used), slots))
+        self.slots.fill(groups.keys, slots)
+        time = time.take(groups.order)
+        gap = time - runs.previous(time, np.where(known, self.seen[slots], -NEVER_SEEN_MS))
+        latest = self.seen[slots] = time[runs.last]
+        favours = (known | (runs.lengths > 1)).astype(np.int64) + ~expendable[groups.order[runs.last]]
+        self._worth[slots] = latest + _FAVOUR_MS * favours
+        return Visit(self, groups, slots, known, time, np.maximum(gap, 0))
+
+
+class Visit:
+    """One batch of rows in one table. Arguments and results are in the order of the rows."""
+
+    def __init__(
+        self, windows: Windows, groups: Groups, slots: Array, known: Array, time: Array, gap: Array
+    ) -> None:
+        self._windows, self._groups, self._slots, self._known = windows, groups, slots, known
+        self._time, self._gap = time, gap
+
+    def novelty(self, horizon: float) -> Array:
+        """How much of the key had faded. Summed over a wider key, this counts distinct keys."""
+        return np.asarray(1 - kept_after(self._gap, horizon).take(self._groups.inverse))
+
+    def since_mark(self, marks: Array) -> Array:
+        """For marked rows, milliseconds since the key's previous marked row; otherwise 0."""
+        runs, marked = self._groups.runs, self._windows.marked
+        marks = marks.take(self._groups.order)
+        before = marked[self._slots] * self._known
+        latest = np.maximum(runs.running_max(self._time * marks), runs.spread(before))
+        marked[self._slots] = latest[runs.last]
+        previous = runs.previous(latest, before)
+        return np.asarray(((self._time - previous) * (marks & (previous > 0))).take(self._groups.inverse))
+
+    def add(self, horizon: float, amounts: Mapping[str, Array]) -> dict[str, Array]:
+        """Each series' faded sum up to and including each row. A horizon always takes the same series."""
+        runs, sums = self._groups.runs, self._windows.sums
+        if horizon not in sums:
+            sums[horizon] = np.zeros((len(amounts), self._windows.slots.capacity), np.float32)
+        values = np.stack(list(amounts.values()), dtype=np.float32).take(self._groups.order, axis=1)
+        kept = kept_after(self._gap, horizon)
+        resumed = runs.first[self._known]
+        values[:, resumed] += sums[horizon].take(self._slots[self._known], axis=1) * kept[resumed]
+        runs.fade(values, kept)
+        latest = values.take(runs.last, axis=1)
+        latest *= latest > 1e-9
+        for stored, series in zip(sums[horizon], latest, strict=True):
+            stored[self._slots] = series
+        return dict(zip(amounts, values.take(self._groups.inverse, axis=1), strict=True))

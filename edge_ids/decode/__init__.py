@@ -1,0 +1,4 @@
+"""The one decoder: frames to packets, with a way back to their bytes.
+
+`decoder` peels all frames of a batch together, a header at a time, with the steps in `links` and `internet`.
+"""

@@ -1,1 +1,0 @@
-"""From features to incidents: the model file, evidence, ignore rules and the site baseline."""

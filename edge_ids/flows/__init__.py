@@ -1,0 +1,1 @@
+"""The meter, which counts packets into flows, and their dissection by nfstream."""

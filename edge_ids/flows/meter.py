@@ -1,0 +1,233 @@
+"""Counts decoded packets into flows, and hands out each flow's snapshots as they fall due.
+
+Snapshots fall due at fixed ages of the flow, so they do not depend on how packets were batched,
+and one batch may span a millisecond or a week.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+
+import numpy as np
+
+from edge_ids.batch.arrays import Array, Runs, changes, group, join_records, never_decreasing
+from edge_ids.batch.hashing import hash_address, mix
+from edge_ids.batch.slots import ABSENT, Slots
+from edge_ids.flows import snapshots as flows
+from edge_ids.flows.counting import add_up
+from edge_ids.flows.snapshots import FLOW, NEWS, WIDTH, column, columns
+from edge_ids.flows.timeouts import Timeouts
+
+MAX_FLOWS = 65_536
+_MAX_BATCH = 16_384  # keeps a batch's packet counts within 16 bits
+_EARLY_AGES_MS = np.array([800, 2_000, 5_000, 10_000])
+_EARLY_GRAIN_MS = np.gcd.reduce(_EARLY_AGES_MS)
+_EARLY_DUE_AGES = _EARLY_AGES_MS.repeat(np.diff(_EARLY_AGES_MS, prepend=0) // _EARLY_GRAIN_MS)
+_LATER_STEP_MS = 10_000
+_PIECE_ROWS = 8192
+_SWEEP_MS = 10_000
+_NEVER = np.iinfo(np.int64).max
+_ESTABLISHED_WORTH = 1 << 50  # outweighs any difference in time
+
+_ROW = np.dtype(f"V{FLOW.itemsize}")
+_ID, _SIDE, _FIRST, _LAST, _TIME = map(column, ("flow_id", "side", "first_seen", "last_seen", "time"))
+
+
+def _due_age(age: Array) -> Array:
+    due = _EARLY_DUE_AGES.take(age // _EARLY_GRAIN_MS, mode="clip")
+    return np.asarray(np.where(age < _EARLY_AGES_MS[-1], due, (age // _LATER_STEP_MS + 1) * _LATER_STEP_MS))
+
+
+def flow_keys(packets: Array) -> tuple[Array, Array]:
+    """A hash that both directions of a flow share, and a flag that tells them apart."""
+    src, dst = (hash_address(packets, f"{end}_ip", packets[f"{end}_port"]) for end in ("src", "dst"))
+    return mix(src + dst, packets["vlan_id"].astype(np.uint32) << 8 | packets["protocol"]), src > dst
+
+
+class Meter:
+    def __init__(self, timeouts: Timeouts, capacity: int = MAX_FLOWS) -> None:
+        self.packets = self.bytes = self.flows = self.evicted = 0
+        self._idle, self._active = 1000 * timeouts.idle_seconds, 1000 * timeouts.active_seconds
+        self._batch = min(_MAX_BATCH, capacity // 2)
+        self._slots = Slots(capacity)
+        self._table = np.zeros((capacity + 1, WIDTH), np.int64)  # the row at ABSENT stays blank
+        # What sweeps and evictions read of every flow lies apart, so that they need not walk the table.
+        self._due = np.full(capacity, _NEVER)
+        self._last_seen = np.zeros(capacity, np.int64)
+        self._established = np.zeros(capacity, bool)
+        self._next_due = _NEVER
+        self._next_sweep = 0
+        self._ready: list[Array] = []
+        self.now = 0
+
+    @property
+    def active(self) -> int:
+        return len(self._slots)
+
+    def active_ids(self) -> Array:
+        return np.asarray(self._table[self._slots.used, _ID])
+
+    def feed(self, packets: Array, now: int) -> Array:
+        """Count packets, and return the snapshots due by `now`, oldest first."""
+        return join_records([flows.NO_FLOWS, *self.feed_in_pieces(packets, now)])
+
+    def feed_in_pieces(self, packets: Array, now: int) -> Iterator[Array]:
+        """As `feed`, for less memory when a flood's whole table falls due at once. Must be run to its end."""
+        for start in range(0, len(packets), self._batch):
+            self._count(np.ascontiguousarray(packets[start : start + self._batch]))
+        self.now = max(self.now, now)
+        if self.now >= self._next_due:
+            due = np.flatnonzero(self._due <= self.now)
+            for border in np.sort(self._due[due])[_PIECE_ROWS::_PIECE_ROWS]:
+                self._emit(due[self._due[due] < border])
+                yield from self._take_ready(border)
+            self._emit(due[self._due[due] != _NEVER])
+            self._next_due = int(self._due.min())
+        if self.now >= self._next_sweep:
+            self._next_sweep = self.now + _SWEEP_MS
+            used = self._slots.used
+            self._slots.release(
+                (self._last_seen[used] <= self.now - self._idle) & (self._due[used] == _NEVER)
+            )
+        yield from self._take_ready(_NEVER)
+
+    @property
+    def all_due_by(self) -> int:
+        return self.now + _LATER_STEP_MS
+
+    def finish(self) -> Array:
+        """The snapshots that are still waiting."""
+        return self.feed(flows.NO_FLOWS, self.all_due_by)
+
+    def _emit(self, slots: Array, latest: int = _NEVER) -> None:
+        if len(slots):
+            time = np.minimum(self._due[slots], latest)
+            order = _oldest_first(time, self._table[slots, _ID])
+            rows = self._table.take(slots[order], axis=0)
+            rows[:, _TIME] = time[order]
+            self._ready.append(rows)
+            self._due[slots] = _NEVER
+
+    def _take_ready(self, before: int) -> Iterator[Array]:
+        """Each part is in order already, so a lone one is not copied again."""
+        halves = [np.split(part, [bisect_left(part[:, _TIME], before)]) for part in self._ready]
+        parts = [early for early, _ in halves if len(early)]
+        self._ready = [late for _, late in halves if len(late)]
+        del halves
+        if len(parts) < 2:
+            yield from (part.view(FLOW).ravel() for part in parts)
+            return
+        order = _oldest_first(*(np.concatenate([part[:, word] for part in parts]) for word in (_TIME, _ID)))
+        places = np.empty_like(order)
+        places[order] = np.arange(len(order))
+        rows = np.empty(len(order), _ROW)
+        while parts:
+            part = parts.pop()
+            rows[places[-len(part) :]], places = part.view(_ROW).ravel(), places[: -len(part)]
+        del part
+        yield rows.view(FLOW)
+
+    def _count(self, packets: Array) -> None:
+        keys, sides = flow_keys(packets)
+        groups = group(keys)
+        order, by_key = groups.order, groups.runs
+        time = never_decreasing(packets["time"], self.now)
+        self.now = int(time[-1])
+        time, side = time.take(order), sides.take(order)
+
+        slots = self._slots.find(groups.keys)
+        known, key_time = slots != ABSENT, time[by_key.first]
+        # A snapshot that fell due before its flow's next packet must not include that packet.
+        self._emit(slots[known & (self._due[slots] <= key_time)])
+        stored_first = self._table[slots, _FIRST]
+        gap = time - by_key.previous(time, self._last_seen[slots])
+        resumes = known & (gap[by_key.first] < self._idle) & (key_time - stored_first < self._active)
+        by_flow, first_seen = self._split_flows(time, gap, by_key, resumes, stored_first)
+
+        # Each flow starts from its stored row, or from the blank one and its first packet.
+        origin = np.full(len(by_flow.first), ABSENT)
+        origin[by_flow.index[by_key.first[resumes]]] = slots[resumes]
+        fresh = origin == ABSENT
+        gap[by_flow.first[fresh]] = 0
+        flow_side = np.where(fresh, side[by_flow.first], self._table[origin, _SIDE] > 0)
+
+        # A step is the packets of a flow that first show in the same snapshot.
+        due = first_seen + _due_age(time - first_seen)
+        steps = Runs(by_flow.begins | changes(due))
+        flow = by_flow.index[steps.first]
+        rows = self._table.take(origin[flow], axis=0)
+        started = np.flatnonzero(fresh[flow])
+        firsts = order[by_flow.first[flow[started]]]
+        _identities(rows, 0)[started] = _identities(packets, flows.IDENTITY_IN_PACKET.start)[firsts]
+        rows[started, _ID] = self.packets + firsts
+        rows[:, _SIDE], rows[:, _FIRST] = flow_side[flow], first_seen[steps.first]
+        rows[:, _LAST], rows[:, _TIME] = time[steps.last], due[steps.last]
+        by_steps_flow = Runs(by_flow.begins[steps.first])
+        reported = ~by_steps_flow.begins | (self._due[origin] == _NEVER)[flow]
+        rows[np.flatnonzero(reported & ~fresh[flow]), columns(NEWS)] = 0
+        self.bytes += add_up(
+            rows, packets, order, side != flow_side[by_flow.index], gap, steps, by_steps_flow
+        )
+
+        # The last step of each key stays in the table, as more packets may join it.
+        stays = np.append(by_key.begins[steps.first[1:]], True)
+        if not stays.all():
+            leaving = np.flatnonzero(~stays)
+            leaving = leaving[_oldest_first(rows[leaving, _TIME], rows[leaving, _ID])]
+            self._ready.append(rows.take(leaving, axis=0))
+            rows = rows.compress(stays, axis=0)
+        self._store(groups.keys, slots, rows, known & ~resumes)
+        self.packets += len(packets)
+        self.flows += int(fresh.sum())
+
+    def _split_flows(
+        self, time: Array, gap: Array, by_key: Runs, resumes: Array, stored_first: Array
+    ) -> tuple[Runs, Array]:
+        """Cut each key's packets at the timeouts. Returns the flows, and each packet's flow's first time."""
+        begins = by_key.begins | (gap >= self._idle)
+        origin = time.copy()
+        origin[by_key.first[resumes]] = stored_first[resumes]
+        by_flow = Runs(begins)
+        first_seen = by_flow.spread(origin[by_flow.first])
+        late = np.flatnonzero(time - first_seen >= self._active)
+        while len(late):
+            stretches = Runs(changes(by_flow.index[late]))
+            restarts = late[stretches.first]
+            begins[restarts] = True
+            first_seen[late] = stretches.spread(time[restarts])
+            late = late[time[late] - first_seen[late] >= self._active]
+        return Runs(begins), first_seen
+
+    def _store(self, keys: Array, slots: Array, rows: Array, replaced: Array) -> None:
+        ended = slots[replaced & (self._due[slots] != _NEVER)]
+        self._due[ended] = self.now
+        self._emit(ended)
+        if not self._slots.has_room(slots):
+            self._evict(slots)
+        self._slots.fill(keys, slots)
+        self._table.view(_ROW).ravel()[slots] = rows.view(_ROW).ravel()
+        stored = rows.view(FLOW).ravel()
+        due = self._due[slots] = stored["time"].copy()
+        self._last_seen[slots] = stored["last_seen"]
+        exchanged = (stored["src_messages"] > 0) & (stored["dst_messages"] > 0)
+        self._established[slots] = exchanged | (stored["src_packets"] > 8)
+        self._next_due = min(self._next_due, int(due.min()))
+
+    def _evict(self, slots: Array) -> None:
+        """Flows with no real exchange go first, so that a flood cannot push out the established ones."""
+        alive = self._last_seen > self.now - self._idle
+        worth = self._last_seen + _ESTABLISHED_WORTH * (self._established & alive)
+        evicted = self._slots.evict(worth.take(self._slots.used), slots)
+        self.evicted += int(alive[evicted].sum())
+        self._emit(evicted[self._due[evicted] != _NEVER], self.now)
+
+
+def _oldest_first(time: Array, flow_id: Array) -> Array:
+    """One sort of one column where both fit a word, which is several times faster than lexsort."""
+    time, flow_id = time - time.min(), flow_id - flow_id.min()
+    bits = int(flow_id.max()).bit_length()
+    return np.lexsort((flow_id, time)) if int(time.max()) >> 63 - bits else (time << bits | flow_id).argsort()
+
+
+def _identities(rows: Array, first_word: int) -> Array:
+    """The identity words of packets or table rows, as one item each: numpy moves those fastest."""
+    return np.ndarray(len(rows), f"V{8 * flows.IDENTITY_WORDS}", rows, 8 * first_word, rows.strides[:1])

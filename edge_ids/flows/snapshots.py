@@ -1,0 +1,84 @@
+"""The flow snapshot: a flow's counters at one moment, with what is new since its last snapshot.
+
+`src` is the sender of the flow's first packet. Bytes are IP bytes; payload is what TCP or UDP carries.
+"""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+from edge_ids.batch.arrays import Array
+from edge_ids.decode.packets import ACK, ICMP, ICMP6, PACKET, RST, SYN, TCP
+
+SUMS = (
+    *("src_packets", "dst_packets", "src_bytes", "dst_bytes", "src_payload", "dst_payload", "fin", "rst"),
+    *("src_syn", "dst_syn", "dst_rst", "psh", "ack", "src_messages", "dst_messages"),
+)
+NEWS = tuple(f"new_{name}" for name in SUMS[:8])
+MAXIMA = ("src_max_payload", "dst_max_payload", "max_gap_ms")
+# `flow_id` is the number of the flow's first packet, `time` is when the snapshot falls due, and `side`
+# tells the meter which of the two endpoints is the source.
+WORDS = ("flow_id", "side", "first_seen", "last_seen", "time", *SUMS, *NEWS, *MAXIMA)
+
+# A snapshot begins with these words of its first packet: addresses, ports, protocol and TCP flags.
+IDENTITY_IN_PACKET = slice(3, 10)
+IDENTITY_WORDS = IDENTITY_IN_PACKET.stop - IDENTITY_IN_PACKET.start
+WIDTH = IDENTITY_WORDS + len(WORDS)
+
+
+def column(name: str) -> int:
+    """Where a word lies when snapshots are viewed as a matrix of int64."""
+    return IDENTITY_WORDS + WORDS.index(name)
+
+
+def columns(names: tuple[str, ...]) -> slice:
+    return slice(column(names[0]), column(names[-1]) + 1)
+
+
+def _layout() -> np.dtype[np.void]:
+    start, stop = 8 * IDENTITY_IN_PACKET.start, 8 * IDENTITY_IN_PACKET.stop
+    fields = {
+        name: (field[0], field[1] - start)
+        for name, field in (PACKET.fields or {}).items()
+        if start <= field[1] < stop
+    }
+    return np.dtype(fields | {name: (np.dtype("i8"), 8 * column(name)) for name in WORDS})  # type: ignore[call-overload,no-any-return]
+
+
+FLOW = _layout()
+NO_FLOWS = np.zeros(0, FLOW)
+
+
+class Counters(Protocol):
+    """Flow snapshots, or columns under the same names made from a benchmark's table."""
+
+    def __getitem__(self, name: str, /) -> Any: ...
+
+
+def is_new(flows: Array) -> Array:
+    """Whether this is the flow's first snapshot."""
+    return np.asarray(flows["new_src_packets"] == flows["src_packets"])
+
+
+def service(flows: Array) -> Array:
+    """Protocol and destination port in one number."""
+    return np.asarray(flows["protocol"].astype(np.uint32) << 16 | flows["dst_port"])
+
+
+def is_icmp(protocol: Array) -> Array:
+    return np.asarray((protocol == ICMP) | (protocol == ICMP6))
+
+
+def opened_by_syn(flows: Counters) -> Array:
+    return np.asarray(flows["tcp_flags"] & (SYN | ACK) == SYN)
+
+
+def opened_by_reply(flows: Counters) -> Array:
+    """Whether the first packet was a SYN-ACK or a reset, which answer something."""
+    flags = flows["tcp_flags"]
+    return np.asarray((flags & RST != 0) | (flags & (SYN | ACK) == SYN | ACK))
+
+
+def may_be_reply(flows: Array) -> Array:
+    """Flows that a host can send merely by being attacked. The engine cannot tell ICMP errors from pings."""
+    return np.asarray(is_icmp(flows["protocol"]) | ((flows["protocol"] == TCP) & opened_by_reply(flows)))

@@ -1,0 +1,1 @@
+"""Attack classes, evidence, and the tracker that turns evidence into incidents."""

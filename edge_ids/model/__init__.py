@@ -1,0 +1,1 @@
+"""The ONNX model file, and the scoring of flows with it."""

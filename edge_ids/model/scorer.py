@@ -1,0 +1,58 @@
+"""Runs a model on flow snapshots and sorts the suspicious ones by family."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from edge_ids.batch.arrays import Array, group
+from edge_ids.batch.hashing import hash_rows
+from edge_ids.errors import EdgeIdsError
+from edge_ids.features.catalogue import CATALOGUE, Extractor
+from edge_ids.incidents.events import NORMAL
+from edge_ids.incidents.evidence import Flagged, family
+from edge_ids.model.file import Model
+
+
+class Scorer:
+    def __init__(self, model: Model) -> None:
+        info = model.info
+        if "text_column" in info.training:
+            raise EdgeIdsError(
+                f"{model.name} classifies text, which a gateway cannot compute from packets: "
+                "score it on a table with `edge-ids evaluate --data`."
+            )
+        if unknown := [name for name in info.inputs if name not in CATALOGUE]:
+            raise EdgeIdsError(
+                f"{model.name} needs columns that a gateway cannot compute ({', '.join(unknown)}): "
+                "train it with --features live."
+            )
+        if NORMAL not in info.alert_classes:
+            raise EdgeIdsError(
+                f"{model.name} has no class for normal traffic: train it on data that has one."
+            )
+        self.model = model
+        self.extractor = Extractor(info.inputs)
+        of_class = [family(name) for name in info.alert_classes]
+        self.families = sorted(set(of_class) - {NORMAL})
+        self._membership = np.array([[own == name for name in self.families] for own in of_class], np.float32)
+
+    def classify(self, features: Array) -> tuple[Array, Array]:
+        """For each row, the index of its family or -1 for normal, and the confidence that it is an attack."""
+        distinct = group(hash_rows(features))
+        scores = self.model.score(features[distinct.order[distinct.runs.first]]) @ self._membership
+        confidence = scores.sum(axis=1)
+        verdict = np.where(confidence >= self.model.info.thresholds.confidence, scores.argmax(axis=1), -1)
+        index = distinct.index
+        return verdict.take(index), confidence.take(index)
+
+    def flag(self, flows: Array) -> Iterator[tuple[Array, Array, dict[str, Flagged]]]:
+        """Yield bounded pieces: the snapshots, a mask of the suspicious ones, and those by family."""
+        for piece, features in self.extractor.extract(flows):
+            verdict, confidence = self.classify(features)
+            scored = Flagged(piece, confidence)
+            present = np.flatnonzero(np.bincount(verdict + 1)[1:])
+            yield (
+                piece,
+                verdict >= 0,
+                {self.families[index]: scored.take(verdict == index) for index in present},
+            )

@@ -1,1 +1,0 @@
-"""Training on captures, through the gateway's own meter and catalogue."""

@@ -1,0 +1,1 @@
+"""Labelled data: tables, benchmarks, manifests of captures, and their splits."""

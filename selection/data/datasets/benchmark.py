@@ -1,0 +1,86 @@
+"""What there is to know about one benchmark."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from edge_ids.batch.arrays import Array, Columns
+from edge_ids.decode.packets import ICMP, ICMP6, TCP, UDP
+from edge_ids.features.flow import flow_features
+from selection.data.tables.cells import Batch, Texts
+
+_PROTOCOLS = {"tcp": TCP, "udp": UDP, "icmp": ICMP, "ipv6-icmp": ICMP6}
+_NOT_IP = ("arp", "rarp", "llc", "")
+_OTHER_PROTOCOL = 255
+_GROUP = re.compile(r"(22[4-9]|23\d)\.|ff\w\w:|(192\.168|255\.255)\.\d+\.255", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Download:
+    url: str
+    checksum: str | None  # "sha256:", "git-blob:" or, for the table in a zip, "member-sha256:"; then hex
+
+    @property
+    def file_name(self) -> str:
+        return self.url.rsplit("/", 1)[-1]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Benchmark:
+    """Columns are named by their keys, after `aliases`."""
+
+    title: str
+    credit: str
+    terms: str
+    home_page: str
+    downloads: Sequence[Download]
+
+    marks: Sequence[str]  # columns that every layout has; the first is the label
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    headerless: Mapping[int, Sequence[str]] = field(default_factory=dict)  # column names, by width
+    not_features: Mapping[str, str]  # with the reason; beyond those that any table's are checked for
+    extracts: Sequence[str] = ()  # parts of file names that mark an extract of another file
+    official_test_rows: int | None = None  # tells the test file from the training file, whatever their names
+
+    labels: Callable[[Batch], Texts]  # each row's class
+    alert_class: Callable[[str], str | None]  # for a class in lower case
+
+    counter_columns: str  # what `counters` reads, where a layout has it; separated by spaces
+    counters: Callable[[Batch], Columns]  # as the meter would hold them; NaN where it would see no flow
+    live: str  # the catalogue's features that those counters truly give; likewise
+
+
+def protocol_numbers(names: Texts) -> Array:
+    """NaN for what is not IP, of which the meter makes no flows."""
+    numbers = [_PROTOCOLS.get(name.casefold(), _OTHER_PROTOCOL) for name in names.values]
+    return np.where(names.among(*_NOT_IP), np.nan, np.array(numbers)[names.codes])
+
+
+def port_numbers(batch: Batch, column: str, protocol: Array) -> Array:
+    """0 but for TCP and UDP: for ICMP, Argus writes type, code or nothing in a port's place."""
+    return np.where(np.isin(protocol, (TCP, UDP)), batch.numbers(column), 0)
+
+
+def is_multicast(addresses: Texts) -> Array:
+    """Sent to a group or to all. The benchmarks' networks are /24, so an address in .255 is a broadcast."""
+    flags: Array = np.array([bool(_GROUP.match(address)) for address in addresses.values], bool)[
+        addresses.codes
+    ]
+    return flags
+
+
+def times(seconds: Array) -> Columns:
+    """A duration as the meter's two times, in whole milliseconds."""
+    return {"first_seen": np.zeros(len(seconds)), "last_seen": np.round(seconds * 1000)}
+
+
+def computable_features(names: Sequence[str], counters: Columns) -> Columns:
+    """Those of the named features that the counters give. A benchmark may also state one outright."""
+    features = {}
+    for name in names:
+        with suppress(KeyError):
+            features[name] = counters[name] if name in counters else flow_features([name], counters)[:, 0]
+    return features

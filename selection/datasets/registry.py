@@ -1,9 +1,0 @@
-"""The benchmarks by name."""
-
-from selection.datasets.bot_iot import BOT_IOT
-from selection.datasets.cicids2017 import CICIDS2017
-from selection.datasets.nsl_kdd import NSL_KDD
-from selection.datasets.unsw_nb15 import UNSW_NB15
-from selection.options import DATASET_NAMES
-
-BENCHMARKS = dict(zip(DATASET_NAMES, (BOT_IOT, NSL_KDD, UNSW_NB15, CICIDS2017), strict=True))

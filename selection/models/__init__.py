@@ -1,0 +1,1 @@
+"""What a model file can hold: scaling, classifiers, their graphs and the export."""

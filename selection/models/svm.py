@@ -1,0 +1,84 @@
+"""A support vector machine with a Gaussian kernel, one against one.
+
+A class's score is the softmax of its worst margin against any other class, so a class that wins all its
+duels has the highest. This needs no second fit for probabilities.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+import onnx
+from scipy.special import softmax
+from sklearn.svm import SVC
+
+from edge_ids.batch.arrays import Array
+from selection.models.graphs import graph
+
+PENALTY = 100.0
+SHARPNESS = 2.0  # on the margin of a two-class machine, the winner scores 98%
+
+
+@dataclass(frozen=True)
+class SupportVectors:
+    machine: SVC
+
+    @classmethod
+    def fit(cls, rows: Array, labels: Array, weights: Array) -> Self:
+        gamma = 1 / (float(rows.var(axis=0).sum()) or 1.0)
+        machine = SVC(C=PENALTY, gamma=gamma, decision_function_shape="ovo")
+        return cls(machine.fit(rows, labels, sample_weight=weights))
+
+    def scores(self, rows: Array) -> Array:
+        margins = self.machine.decision_function(rows).reshape(len(rows), -1)
+        duels, signs = self._duels()
+        scores: Array = softmax((margins[:, duels] * signs).min(axis=2) * SHARPNESS, axis=1)
+        return scores
+
+    def graph(self) -> onnx.GraphProto:
+        vectors, gamma = self.machine.support_vectors_, self.machine.gamma
+        duels, signs = self._duels()
+        return graph(
+            """
+            wide = Cast<to = 11>(x)
+            length = ReduceSumSquare<axes = [1]>(wide)
+            own = Mul(length, gamma)
+            products = Gemm(wide, vectors, offsets)
+            exponents = Sub(products, own)
+            kernel = Exp(exponents)
+            margins = Gemm(kernel, coefficients, intercepts)
+            narrow = Cast<to = 1>(margins)
+            by_class = Gather<axis = 1>(narrow, duels)
+            signed = Mul(by_class, signs)
+            worst = ReduceMin<axes = [2], keepdims = 0>(signed)
+            y = Softmax<axis = 1>(worst)
+            """,
+            gamma=gamma,
+            vectors=2 * gamma * vectors.T,
+            offsets=-gamma * np.square(vectors).sum(axis=1),
+            coefficients=self._coefficients(),
+            intercepts=self.machine.intercept_,
+            duels=duels,
+            signs=(signs * SHARPNESS).astype(np.float32),
+        )
+
+    def _pairs(self) -> Array:
+        return np.array(list(combinations(range(len(self.machine.classes_)), 2)))
+
+    def _duels(self) -> tuple[Array, Array]:
+        """For each class, the pairs that it is in, and the sign of a margin in its favour."""
+        pairs = self._pairs()
+        duels, sides = np.stack([np.nonzero(pairs == label) for label in np.unique(pairs)], axis=1)
+        favoured = 1 if len(pairs) == 1 else 0  # scikit-learn turns the sign round for two classes
+        return duels.astype(np.int64), np.where(sides == favoured, 1.0, -1.0)
+
+    def _coefficients(self) -> Array:
+        """libsvm's packed dual coefficients as a matrix of support vectors by pairs."""
+        packed, pairs = self.machine.dual_coef_, self._pairs()
+        owners = np.repeat(np.arange(len(self.machine.n_support_)), self.machine.n_support_)
+        matrix = np.zeros((len(owners), len(pairs)))
+        for column, (first, second) in enumerate(pairs):
+            matrix[owners == first, column] = packed[second - 1, owners == first]
+            matrix[owners == second, column] = packed[first, owners == second]
+        return matrix

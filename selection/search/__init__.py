@@ -1,0 +1,1 @@
+"""The search for a mask of features: its driver, its fitness and the rule ensemble."""

@@ -1,0 +1,1 @@
+"""The exact KNN that the fitness is made of."""

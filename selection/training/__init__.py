@@ -1,0 +1,1 @@
+"""From tables or captures to a model: search, fit, export, calibrate."""
