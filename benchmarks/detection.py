@@ -90,7 +90,7 @@ def scenarios(seed: int, count: int) -> None:
 
 def first_second(capture: Capture) -> float:
     files = CaptureFiles([capture.path])
-    return files.wall_time(int(next(iter(files))["time"][0])) / 1000
+    return files.wall_time(int(next(iter(files)).frames["time"][0])) / 1000
 
 
 @main.command()

@@ -16,7 +16,7 @@ from edge_ids.batch.slots import ABSENT, Slots
 from edge_ids.capture.files import CaptureFiles
 from edge_ids.capture.recording import Recording
 from edge_ids.flows.meter import Meter, flow_keys
-from edge_ids.flows.stream import snapshots
+from edge_ids.flows.stream import snapshots, timed
 from edge_ids.flows.timeouts import Timeouts
 from edge_ids.model.file import Model
 from edge_ids.model.scorer import Scorer
@@ -41,7 +41,7 @@ def _shares(bench: Bench, path: Path) -> list[float]:
 
     def detect() -> Iterable[object]:
         pipeline = Pipeline(model)
-        yield from (pipeline.feed(packets, int(packets["time"][-1]), urgent=False) for packets in batches)
+        yield from (pipeline.feed(traffic, now, urgent=False) for traffic, now in timed(batches))
         yield pipeline.finish()
 
     reading = _seconds(bench, lambda: CaptureFiles([path]))

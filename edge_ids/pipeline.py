@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edge_ids.batch.arrays import Array, join_records
-from edge_ids.decode.packets import NO_PACKETS
+from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
 from edge_ids.detectors.baseline import Baseline, Habits
 from edge_ids.errors import EdgeIdsError
 from edge_ids.flows.meter import Meter
@@ -68,12 +68,12 @@ class Pipeline:
         self._scorer, self._habits = scorer, Habits(baseline) if baseline else None
         self._tracker.thresholds, self._tracker.policy = model.info.thresholds, policy
 
-    def feed(self, packets: Array, now: int, urgent: bool = True) -> list[Event]:
+    def feed(self, traffic: Traffic, now: int, urgent: bool = True) -> list[Event]:
         """`now` is in milliseconds, and promises that no later packet will be older.
 
         Unless `urgent`, the same events may come from a later call, as large batches are cheaper to score.
         """
-        for snapshots in self._meter.feed_in_pieces(packets, now):
+        for snapshots in self._meter.feed_in_pieces(traffic.packets, now):
             self._held.append(snapshots)
             if sum(map(len, self._held)) >= _WORTHWHILE_ROWS:
                 self._judge()
@@ -84,7 +84,7 @@ class Pipeline:
     def finish(self) -> list[Event]:
         """Score the flows that are still waiting, and end the open incidents."""
         end = self._meter.now
-        events = self.feed(NO_PACKETS, self._meter.all_due_by) + self._tracker.finish(self._meter.now)
+        events = self.feed(NO_TRAFFIC, self._meter.all_due_by) + self._tracker.finish(self._meter.now)
         return [replace(event, time=min(event.time, end)) for event in events]
 
     def _judge(self) -> None:

@@ -4,6 +4,7 @@ import numpy as np
 
 from edge_ids.batch.arrays import join_records
 from edge_ids.decode.packets import PACKET, SYN, TCP, UDP
+from edge_ids.decode.traffic import Traffic
 from edge_ids.flows.meter import Meter
 from edge_ids.flows.stream import snapshots
 from edge_ids.flows.timeouts import Timeouts
@@ -45,7 +46,7 @@ def in_order(*parts):
 
 
 def metered(stream):
-    return join_records(list(snapshots([stream], Meter(Timeouts()))))
+    return join_records(list(snapshots([Traffic(stream)], Meter(Timeouts()))))
 
 
 def detect(pipeline, stream, batch=4096, **options):
@@ -53,7 +54,7 @@ def detect(pipeline, stream, batch=4096, **options):
     events = []
     for start in range(0, len(stream), batch):
         piece = stream[start : start + batch]
-        events += pipeline.feed(piece, int(piece["time"][-1]), **options)
+        events += pipeline.feed(Traffic(piece), int(piece["time"][-1]), **options)
     return events + pipeline.finish()
 
 

@@ -1,1 +1,1 @@
-"""Packets from an interface or a file, metered into flows. The only code that knows nfstream."""
+"""Traffic from interfaces and capture files."""

@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from edge_ids.batch.arrays import Array
 from edge_ids.capture.recording import NotCaptureError, Recording
 from edge_ids.capture.timeline import Timeline, middle_stamp
+from edge_ids.decode.traffic import Traffic
 from edge_ids.errors import EdgeIdsError
 
 _CAPTURE_NAME = re.compile(r"\.p?cap(ng)?\d*(\.(gz|xz|bz2|zst|lz4|zip))?$", re.IGNORECASE)
 
 
 class CaptureFiles:
-    """Iterate once for non-empty PACKET arrays whose times never go back.
+    """Iterate once for non-empty batches whose times never go back.
 
     A path that is missing or no capture raises EdgeIdsError before any packet. What goes wrong inside
     a capture ends only that capture, and adds a sentence to `damage`.
@@ -26,7 +26,7 @@ class CaptureFiles:
         self.undecoded = 0
         self.damage: list[str] = []
 
-    def __iter__(self) -> Iterator[Array]:
+    def __iter__(self) -> Iterator[Traffic]:
         try:
             recordings = self._in_time_order()
             for recording in recordings:
@@ -72,15 +72,14 @@ class CaptureFiles:
             raise EdgeIdsError(f"The folder {folder} holds no pcap or pcapng capture; check the path.")
         return files
 
-    def _play(self, recording: Recording) -> Iterator[Array]:
+    def _play(self, recording: Recording) -> Iterator[Traffic]:
         read_before, undecoded_before = self.packets_read, self.undecoded
-        for packets in recording:
+        for traffic in recording:
             self.packets_read = read_before + recording.frames_read
             self.undecoded = undecoded_before + recording.frames_read - recording.decoded
-            if len(packets):
-                if len(packets) == recording.decoded:
-                    yield from self._timeline.start_file(middle_stamp(packets["time"]))
-                yield from self._timeline.add(packets)
+            if len(traffic) == recording.frames_read:
+                yield from self._timeline.start_file(middle_stamp(traffic.frames["time"]))
+            yield from self._timeline.add(traffic)
         if recording.damage:
             self.damage.append(recording.damage)
 

@@ -5,10 +5,11 @@ import socket
 import struct
 from typing import Literal
 
-from edge_ids.batch.arrays import Array
-from edge_ids.capture.engine import CaptureError
+import numpy as np
+
 from edge_ids.capture.interface import Interface
-from edge_ids.decode.packets import NO_PACKETS
+from edge_ids.capture.libpcap import CaptureError
+from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
 from edge_ids.errors import EdgeIdsError
 
 State = Literal["up", "without carrier", "down", "missing", "failing"]
@@ -77,17 +78,17 @@ class Link:
                 if interface_state(self.name) == (state, index):  # else it changed meanwhile
                     self.state, self.failure = "failing", self._explain(str(error).rstrip("."))
 
-    def read(self) -> Array:
+    def read(self) -> Traffic:
         """What the kernel has ready, with its own time stamps."""
         if not self._interface:
-            return NO_PACKETS
+            return NO_TRAFFIC
         read = self._interface.read()
-        self.packets += len(read.packets) + read.undecoded
-        self.undecoded += read.undecoded
+        self.packets += len(read.traffic)
+        self.undecoded += int(np.count_nonzero(read.traffic.frames["uncounted"]))
         self.backlogged = not read.exhausted
         if read.error:
             self.close()  # the next refresh finds out why, and opens it again
-        return read.packets
+        return read.traffic
 
     def close(self) -> None:
         if self._interface:

@@ -10,19 +10,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from edge_ids.batch.arrays import Array, join_records
 from edge_ids.batch.hashing import hash_address, mix
-from edge_ids.capture.engine import BATCH_PACKETS
 from edge_ids.capture.link import Link, unknown_interface
 from edge_ids.capture.live_clock import LiveClock
-from edge_ids.decode.packets import NO_PACKETS
+from edge_ids.decode.frames import BATCH_FRAMES
+from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
 from edge_ids.errors import EdgeIdsError
 
 BUSY_TICK_MS = 100  # the pipeline has a fixed cost for each call, so smaller batches wait this long
 QUIET_TICK_MS = 200
 KERNEL_DELAY_MS = 250  # a ring block is handed over within two of its 100 ms timeouts
 _REFRESH_MS = 500
-_MOST_WAITING = 3 * BATCH_PACKETS  # beyond this, packets stay in the kernel's buffer
+_MOST_WAITING = 3 * BATCH_FRAMES  # beyond this, packets stay in the kernel's buffer
 _DRAIN_SECONDS = 3.0
 
 
@@ -33,7 +32,7 @@ class Feed:
     link: Link
     complete_until: int  # no later packet of this link will be older
     heard_at: int
-    waiting: Array
+    waiting: Traffic
 
 
 class LiveCapture:
@@ -41,7 +40,7 @@ class LiveCapture:
         self,
         interfaces: Sequence[str],
         bpf: str | None = None,
-        sieve: Callable[[Array], Array] | None = None,
+        sieve: Callable[[Traffic], Traffic] | None = None,
         buffer_megabytes: int = 32,
     ) -> None:
         """`sieve` returns the packets that the detector is to see."""
@@ -75,7 +74,7 @@ class LiveCapture:
                     link = undo.enter_context(closing(Link(name, bpf, self._buffer_megabytes)))
                     if link.state == "missing" and not may_be_missing:
                         raise unknown_interface(name)
-                    feeds[name] = Feed(link, self._now, self._now, NO_PACKETS)
+                    feeds[name] = Feed(link, self._now, self._now, NO_TRAFFIC)
             yield
             undo.pop_all()
         for feed in self.feeds:
@@ -115,14 +114,14 @@ class LiveCapture:
             "undecoded": sum(link.undecoded for link in links),
         }
 
-    def poll(self) -> tuple[Array, int]:
+    def poll(self) -> tuple[Traffic, int]:
         """Wait for a tick or a full batch. Returns packets, and a time that no later packet precedes."""
         while True:
             self._collect()
             held = any(len(feed.waiting) for feed in self.feeds)
             present = self.clock.now()
             wait = self._polled_at + (BUSY_TICK_MS if held else QUIET_TICK_MS) - present
-            if wait <= 0 or (held and sum(self._ready()) >= BATCH_PACKETS):
+            if wait <= 0 or (held and sum(self._ready()) >= BATCH_FRAMES):
                 break
             hungry = [feed.link for feed in self.feeds if feed.link.is_open and not _is_full(feed)]
             if not any(link.backlogged for link in hungry):
@@ -134,7 +133,7 @@ class LiveCapture:
                 feed.link.refresh()
         return self._release(), self._now
 
-    def drain(self) -> Iterator[tuple[Array, int]]:
+    def drain(self) -> Iterator[tuple[Traffic, int]]:
         """Poll until all that has arrived by now is handed out."""
         until, deadline = self.clock.now(), time.monotonic() + _DRAIN_SECONDS
         while self._now <= until and time.monotonic() < deadline:
@@ -145,14 +144,14 @@ class LiveCapture:
             if _is_full(feed):
                 continue
             asked_at = self.clock.now()
-            packets = feed.link.read()
-            if len(packets):
-                packets["time"] = self.clock.place(packets["time"], feed.complete_until)
-                feed.complete_until = int(packets["time"][-1])
-                packets = self._sieve(packets) if self._sieve else packets
-            if len(packets):
+            traffic = feed.link.read()
+            if len(traffic):
+                traffic.frames["time"] = self.clock.place(traffic.frames["time"], feed.complete_until)
+                feed.complete_until = int(traffic.frames["time"][-1])
+                traffic = self._sieve(traffic) if self._sieve else traffic
+            if len(traffic):
                 feed.heard_at = asked_at
-                feed.waiting = join_records([feed.waiting, packets]) if len(feed.waiting) else packets
+                feed.waiting = Traffic.join([feed.waiting, traffic])
             if not feed.link.backlogged:
                 feed.complete_until = max(feed.complete_until, asked_at - KERNEL_DELAY_MS)
 
@@ -162,28 +161,29 @@ class LiveCapture:
     def _ready(self) -> list[int]:
         """How many packets of each feed no other link can still precede."""
         horizon = self._horizon()
-        return [bisect_right(feed.waiting["time"], horizon) for feed in self.feeds]
+        return [bisect_right(feed.waiting.frames["time"], horizon) for feed in self.feeds]
 
-    def _release(self) -> Array:
+    def _release(self) -> Traffic:
         self._now = self._horizon()
         parts = []
         for feed, ready in zip(self.feeds, self._ready(), strict=True):
             if ready:
-                parts.append(feed.waiting[:ready])
-                feed.waiting = feed.waiting[ready:]
-        return _merged(parts) if len(parts) > 1 else parts[0] if parts else NO_PACKETS
+                parts.append(feed.waiting.take(slice(ready)))
+                feed.waiting = feed.waiting.take(slice(ready, None))
+        return _merged(parts) if len(parts) > 1 else parts[0] if parts else NO_TRAFFIC
 
 
 def _is_full(feed: Feed) -> bool:
     return len(feed.waiting) >= _MOST_WAITING
 
 
-def _merged(parts: list[Array]) -> Array:
+def _merged(parts: list[Traffic]) -> Traffic:
     """The links' packets in time order, and each only once if it crossed several of them.
 
     Of packets with equal headers, those of the link that saw the most are kept.
     """
-    packets = join_records(parts)
+    traffic = Traffic.join(parts)
+    packets = traffic.frames
     link = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
     hashes = mix(hash_address(packets, "src_ip"), hash_address(packets, "dst_ip") >> np.uint64(1))
     for name in ("src_port", "dst_port", "protocol", "tcp_flags", "ip_size"):
@@ -192,4 +192,4 @@ def _merged(parts: list[Array]) -> Array:
     seen = np.bincount(header * len(parts) + link, minlength=(header.max() + 1) * len(parts))
     kept = np.flatnonzero(link == seen.reshape(-1, len(parts)).argmax(axis=1)[header])
     kept = kept[np.argsort(packets["time"][kept], kind="stable")]
-    return packets.take(kept)
+    return traffic.take(kept)

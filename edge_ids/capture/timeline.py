@@ -13,6 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from edge_ids.batch.arrays import Array, never_decreasing
+from edge_ids.decode.traffic import Traffic
 
 WITNESSES = 17  # stamps consulted on each side, so that up to 8 strays in a row are outvoted
 TOLERANCE_MS = 2_000
@@ -30,28 +31,30 @@ class Timeline:
     """The result does not depend on where one batch ends and the next begins."""
 
     def __init__(self) -> None:
-        self._waiting: deque[Array] = deque()  # batches whose following stamps are not all known yet
+        self._waiting: deque[Traffic] = deque()  # batches whose following stamps are not all known yet
         self._earlier = np.full(WITNESSES, _NEVER)  # the stamps before the waiting batches
         self._trusted = _NEVER  # the latest stamp that was no stray
         self._now = 0
         self._shift_starts, self._shifts = [0], [0]
 
-    def add(self, packets: Array) -> Iterator[Array]:
+    def add(self, traffic: Traffic) -> Iterator[Traffic]:
         """Take a non-empty batch, and give the batches whose times are now repaired, in place."""
-        stamps = packets["time"]
+        stamps = traffic.frames["time"]
         if stamps.view(np.uint64).max() >= _STAMP_RANGE_MS:  # libpcap reads years past 2038 as negative
             stamps %= _STAMP_RANGE_MS
-        self._waiting.append(packets)
+        self._waiting.append(traffic)
         while sum(map(len, self._waiting)) - len(self._waiting[0]) >= WITNESSES:
             yield self._repair_next()
 
-    def flush(self) -> Iterator[Array]:
+    def flush(self) -> Iterator[Traffic]:
         while self._waiting:
             yield self._repair_next()
 
-    def start_file(self, first_stamp: int) -> Iterator[Array]:
+    def start_file(self, first_stamp: int) -> Iterator[Traffic]:
         """A file that overlaps the one before is another recording, and is played well after it."""
-        known = np.concatenate([self._earlier, *(batch["time"][-WITNESSES:] for batch in self._waiting)])
+        known = np.concatenate(
+            [self._earlier, *(batch.frames["time"][-WITNESSES:] for batch in self._waiting)]
+        )
         last = known[known != _NEVER][::-1]
         if len(last) and first_stamp < middle_stamp(last) - TOLERANCE_MS:
             yield from self.flush()
@@ -63,9 +66,10 @@ class Timeline:
         """The recorded time for a repaired one."""
         return time - self._shifts[max(bisect_right(self._shift_starts, time) - 1, 0)]
 
-    def _repair_next(self) -> Array:
-        packets = self._waiting.popleft()
-        later = [batch["time"][:WITNESSES] for batch in self._waiting]
+    def _repair_next(self) -> Traffic:
+        traffic = self._waiting.popleft()
+        packets = traffic.frames
+        later = [batch.frames["time"][:WITNESSES] for batch in self._waiting]
         known = np.concatenate([self._earlier, packets["time"], *later])
         missing = max(len(packets) + 2 * WITNESSES - len(known), 0)
         known = np.append(known, known[-1:].repeat(missing))[: len(packets) + 2 * WITNESSES]
@@ -81,7 +85,7 @@ class Timeline:
             times = self._without_strays_and_steps(known)
         packets["time"] = never_decreasing(times, self._now)
         self._now = int(packets["time"][-1])
-        return packets
+        return traffic
 
     def _without_strays_and_steps(self, known: Array) -> Array:
         stamps = known[WITNESSES:-WITNESSES]

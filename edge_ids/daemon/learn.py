@@ -9,10 +9,10 @@ from pathlib import Path
 import click
 import msgspec
 
-from edge_ids.batch.arrays import Array
 from edge_ids.capture.files import CaptureFiles
 from edge_ids.capture.live import LiveCapture
 from edge_ids.daemon.signals import Requests
+from edge_ids.decode.traffic import Traffic
 from edge_ids.detectors.baseline import BASELINE_FILE, Baseline
 from edge_ids.detectors.learning import Learner
 from edge_ids.errors import EdgeIdsError
@@ -46,8 +46,8 @@ def learn(paths: Sequence[Path], seconds: float | None, out: Path | None, settin
             table, batches = AlertTable(live.wall_time), _watch(live, seconds)
         else:
             table, batches = AlertTable(files.wall_time), timed(files)
-        for packets, now in batches:
-            table.show(latest := pipeline.feed(packets, now))
+        for traffic, now in batches:
+            table.show(latest := pipeline.feed(traffic, now))
             events += latest
     table.show(latest := pipeline.finish())
 
@@ -64,7 +64,7 @@ def learn(paths: Sequence[Path], seconds: float | None, out: Path | None, settin
     click.echo("\n".join(_describe(baseline, out)))
 
 
-def _watch(live: LiveCapture, seconds: float) -> Iterator[tuple[Array, int]]:
+def _watch(live: LiveCapture, seconds: float) -> Iterator[tuple[Traffic, int]]:
     requests, end = Requests(), time.monotonic() + seconds
     click.echo("Learning. Ctrl-C stops early and keeps what is learned.", err=True)
     while time.monotonic() < end and not requests.stop:

@@ -9,8 +9,8 @@ from pathlib import Path
 import click
 import numpy as np
 
-from edge_ids.batch.arrays import Array
 from edge_ids.capture.files import CaptureFiles
+from edge_ids.decode.traffic import Traffic
 from edge_ids.flows.stream import timed
 from edge_ids.incidents.events import Event
 from edge_ids.outputs.eve import Recorder, encode
@@ -55,9 +55,9 @@ def replay(
 
         first = now = None
         batches = _paced(captures, speed) if speed else timed(captures)
-        for packets, now in batches:
-            first = int(packets["time"][0]) if first is None else first
-            report(pipeline.feed(packets, now, urgent=bool(speed or send)))
+        for traffic, now in batches:
+            first = int(traffic.frames["time"][0]) if first is None else first
+            report(pipeline.feed(traffic, now, urgent=bool(speed or send)))
         report(pipeline.finish())
 
         counters = asdict(pipeline.counters())
@@ -83,12 +83,12 @@ def _summary(counters: dict[str, int]) -> str:
     return "; ".join([totals, *(text for name, text in remarks.items() if counters[name])]) + "."
 
 
-def _paced(batches: Iterable[Array], speed: float) -> Iterator[tuple[Array, int]]:
+def _paced(batches: Iterable[Traffic], speed: float) -> Iterator[tuple[Traffic, int]]:
     """Hand packets out in ticks, as a live link would. Empty ticks let time pass in a silence."""
     step = max(round(speed * _TICK_SECONDS * 1000), 1)
     now, due, paused = None, time.monotonic(), 0.0
     for batch in batches:
-        times = np.ascontiguousarray(batch["time"])
+        times = np.ascontiguousarray(batch.frames["time"])
         start = 0
         while start < len(batch):
             if now is None or paused >= LONGEST_PAUSE_SECONDS:
@@ -99,5 +99,5 @@ def _paced(batches: Iterable[Array], speed: float) -> Iterator[tuple[Array, int]
             time.sleep(max(due - time.monotonic(), 0))
             end = int(np.searchsorted(times, until, side="right"))
             paused = 0.0 if end > start else paused + seconds
-            yield batch[start:end], until
+            yield batch.take(slice(start, end)), until
             start, now = end, until

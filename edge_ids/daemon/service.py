@@ -82,8 +82,8 @@ class Service:
                 self._review()
             self._status.answer(self._report)
         systemd.notify("STOPPING=1")
-        for packets, now in self._capture.drain():
-            self._deliver(self._pipeline.feed(packets, now))
+        for traffic, now in self._capture.drain():
+            self._deliver(self._pipeline.feed(traffic, now))
         self._deliver(self._pipeline.finish())
         report = self._report()
         self._delivery.post(self._stats(report), report)

@@ -8,12 +8,16 @@ from numpy.typing import DTypeLike
 
 from edge_ids.batch.arrays import Array
 
+Bytes = bytes | bytearray | memoryview
+BATCH_FRAMES = 12_288  # more is slightly faster, but a flood of new flows then needs more memory
 PADDING = bytes(64)  # ends the data, so that a header which is cut short can still be gathered
 
 
-def gather(data: bytes, dtype: DTypeLike, positions: Array) -> Array:
+def gather(data: Bytes, dtype: DTypeLike, positions: Array) -> Array:
     """The value at each byte position. Past the end it is meaningless, but safe."""
     dtype = np.dtype(dtype)
+    if len(data) < dtype.itemsize:
+        return np.zeros(len(positions), dtype)
     last = len(data) - dtype.itemsize
     # As plain bytes, because numpy copies a record field by field.
     values: Array = np.ndarray(last + 1, f"V{dtype.itemsize}", data, strides=1)[np.minimum(positions, last)]
@@ -22,7 +26,7 @@ def gather(data: bytes, dtype: DTypeLike, positions: Array) -> Array:
 
 @dataclass(frozen=True)
 class Frames:
-    data: bytes
+    data: Bytes
     start: Array  # position in the data
     captured: Array  # bytes kept
     sent: Array  # bytes on the wire

@@ -1,27 +1,30 @@
-"""Decoding steps for IP, tunnels and transport headers. Sizes are counted as the engine counts them."""
+"""Decoding steps for IP, tunnels and transport headers."""
 
 import numpy as np
 
 from edge_ids.batch.arrays import Array
 from edge_ids.decode.layer import ETHERNET, IP, NOTHING, PROTOCOL, Layer, Next, Step
-from edge_ids.decode.packets import GENEVE_PORT, GRE, ICMP, ICMP6, TCP, UDP, VXLAN_PORTS
+from edge_ids.decode.packets import GRE, ICMP, ICMP6, IPV4, IPV6, LATER_FRAGMENT, TCP, UDP
 
 TRANSPORT = PROTOCOL + 256  # any protocol that has no step of its own
 _FRAGMENT, _AUTHENTICATION = 44, 51
 _OPTION_HEADERS = (0, 43, 60, 135)
+VXLAN_PORTS, GENEVE_PORT = (4789, 8472), 6081
 _IP_IN_IP = (4, 41)
 _BRIDGED_ETHERNET, _ERSPAN, _ERSPAN_3 = 0x6558, 0x88BE, 0x22EB
 _MAX_OFFLOADED_BYTES = 1 << 20
 
 _IPV4 = np.dtype(
     {
-        "names": ["first", "size", "fragment", "protocol", "src", "dst"],
-        "formats": ["u1", ">u2", ">u2", "u1", "u4", "u4"],
-        "offsets": [0, 2, 6, 9, 12, 16],
+        "names": ["first", "size", "id", "fragment", "ttl", "protocol", "src", "dst"],
+        "formats": ["u1", ">u2", ">u2", ">u2", "u1", "u1", "u4", "u4"],
+        "offsets": [0, 2, 4, 6, 8, 9, 12, 16],
     }
 )
 _IPV6 = np.dtype([("first", "u4"), ("size", ">u2"), ("protocol", "u1"), ("hops", "u1"), ("ends", "4u8")])
-_PORTS = np.dtype([("src", ">u2"), ("dst", ">u2"), ("numbers", "V8"), ("length", "u1"), ("flags", "u1")])
+_PORTS = np.dtype(
+    [("src", ">u2"), ("dst", ">u2"), ("seq", ">u4"), ("ack", "V4"), ("length", "u1"), ("flags", "u1")]
+)
 
 
 def _kinds_by_protocol(with_steps: tuple[int, ...]) -> Array:
@@ -38,6 +41,8 @@ _AFTER_IPV6 = _kinds_by_protocol((GRE, _FRAGMENT, _AUTHENTICATION, *_OPTION_HEAD
 def _ip(layer: Layer) -> Next:
     version = layer.read("u1") >> 4
     layer.store("ip_version", version)
+    layer.store("ether_type", np.where(version == 6, IPV6, IPV4))
+    layer.store("network_at", layer.position)
     kind, length = np.full((2, len(version)), NOTHING)
     for chosen, step in ((version == 4, _ipv4), (version == 6, _ipv6)):
         if chosen.any():
@@ -52,6 +57,9 @@ def _ipv4(layer: Layer) -> Next:
         words[:, 0][layer.rows], words[:, 1][layer.rows] = header[field], 0
     _store_size(layer, header["size"], 0)
     layer.store("protocol", header["protocol"])
+    layer.store("ip_id", header["id"])
+    layer.store("ttl", header["ttl"])
+    layer.where(header["fragment"] & 0x1FFF > 0).store("uncounted", LATER_FRAGMENT)
     length = 4 * (header["first"] & 15)
     has_ports = (header["fragment"] & 0x1FFF == 0) & (length >= 20)
     return np.where(has_ports, _AFTER_IPV4[header["protocol"]], NOTHING), length
@@ -62,6 +70,7 @@ def _ipv6(layer: Layer) -> Next:
     layer.store("src_ip", header["ends"][:, :2])
     layer.store("dst_ip", header["ends"][:, 2:])
     _store_size(layer, header["size"], 40)
+    layer.store("ttl", header["hops"])
     layer.store("protocol", header["protocol"])
     return _AFTER_IPV6[header["protocol"]], 40
 
@@ -94,6 +103,7 @@ def _authentication(layer: Layer) -> Next:
 
 def _fragment(layer: Layer) -> Next:
     lacks_ports = (layer.number(">u2", 2) >> 3 > 0) & np.isin(layer.read("u1"), (TCP, UDP, GRE))
+    layer.where(lacks_ports).store("uncounted", LATER_FRAGMENT)
     return np.where(lacks_ports, NOTHING, _after_extension(layer)), 8
 
 
@@ -143,11 +153,17 @@ def _complete(layer: Layer) -> Array:
     protocol, size = progress.packets["protocol"][layer.rows], progress.ip_end[layer.rows] - layer.position
     is_tcp, is_udp = (protocol == TCP) & (size >= 20), (protocol == UDP) & (size >= 8)
     has_ports = is_tcp | is_udp
-    has_payload = has_ports | (protocol == ICMP) | (protocol == ICMP6)
+    is_icmp = (protocol == ICMP) | (protocol == ICMP6)
+    has_payload = has_ports | is_icmp
+    layer.store("icmp_type", (header["src"] >> 8) * is_icmp)
+    layer.store("icmp_code", (header["src"] & 255) * is_icmp)
+    layer.store("tcp_seq", header["seq"] * is_tcp)
     layer.store("src_port", header["src"] * has_ports)
     layer.store("dst_port", header["dst"] * has_ports)
     layer.store("tcp_flags", header["flags"] * is_tcp)
     payload = size - np.where(is_tcp, 4 * (header["length"] >> 4), 8)
+    layer.store("transport_at", layer.position)
+    layer.store("payload_at", layer.position + (size - payload) * has_payload)
     layer.store("payload_size", np.maximum(payload, 0) * has_payload)
     is_captured = layer.position + 14 * is_tcp + 4 * is_udp <= progress.frame_end[layer.rows]
     progress.decoded[layer.rows] = is_captured & (size >= 0)

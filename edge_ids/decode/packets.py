@@ -1,34 +1,51 @@
-"""The decoded packet, as every source hands it to the meter."""
+"""The record that the decoder makes of every frame."""
 
 import numpy as np
 
-# The layout of the engine's `struct nf_packet`. Addresses are bytes in network order, read as two
-# native words; IPv4 fills the first four bytes. The two sizes are widened, for offloaded packets.
-_FIELDS = {
-    "time": ("i8", 8),  # milliseconds
-    "src_ip": ("2u8", 24),
-    "dst_ip": ("2u8", 40),
-    "src_port": ("u2", 56),
-    "src_mac": ("V6", 58),
-    "dst_mac": ("V6", 64),
-    "dst_port": ("u2", 70),
-    "ip_version": ("u1", 72),
-    "protocol": ("u1", 73),
-    "vlan_id": ("u2", 74),
-    "tcp_flags": ("u1", 76),
-    "ip_size": ("u4", 80),
-    "payload_size": ("u4", 84),
-}
-PACKET = np.dtype(
-    {
-        "names": list(_FIELDS),
-        "formats": [kind for kind, _ in _FIELDS.values()],
-        "offsets": [offset for _, offset in _FIELDS.values()],
-        "itemsize": 104,
-    }
-)
-NO_PACKETS = np.zeros(0, PACKET)
+from edge_ids.batch.arrays import Array
 
+# Addresses are bytes in network order, read as two native words; IPv4 fills the first four bytes.
+IDENTITY = np.dtype(
+    [
+        ("src_ip", "2u8"),
+        ("dst_ip", "2u8"),
+        ("dst_mac", "V6"),
+        ("src_mac", "V6"),
+        ("src_port", "u2"),
+        ("dst_port", "u2"),
+        ("ip_version", "u1"),  # 0 in a frame that is not IP
+        ("protocol", "u1"),
+        ("vlan_id", "u2"),
+        ("tcp_flags", "u1"),
+        ("icmp_type", "u1"),
+        ("icmp_code", "u1"),
+        ("ttl", "u1"),
+    ]
+)
+# Places in the bytes of the batch. In a tunnel, the last three are those of the innermost packet.
+POSITIONS = ("frame_at", "frame_end", "network_at", "transport_at", "payload_at")
+PACKET = np.dtype(
+    [
+        *IDENTITY.descr,
+        ("time", "i8"),  # milliseconds
+        ("ip_size", "u4"),  # sizes are as sent, however little was captured
+        ("payload_size", "u4"),
+        ("wire_size", "u4"),
+        ("tcp_seq", "u4"),
+        *((name, "i4") for name in POSITIONS),
+        ("ip_id", "u2"),
+        ("ether_type", "u2"),  # of what lies at `network_at`
+        ("link_type", "u2"),
+        ("uncounted", "u1"),  # why the meter leaves the frame out, or 0
+    ],
+    align=True,
+)
+Packets = Array  # of dtype PACKET
+NO_PACKETS: Packets = np.zeros(0, PACKET)
+
+# Values of `uncounted`. A frame is unreadable if its link type is unknown or it is encrypted.
+NOT_IP, LATER_FRAGMENT, MALFORMED, UNREADABLE = 1, 2, 3, 4
+
+IPV4, ARP, IPV6 = 0x0800, 0x0806, 0x86DD
 ICMP, TCP, UDP, GRE, ICMP6 = 1, 6, 17, 47, 58
-VXLAN_PORTS, GENEVE_PORT = (4789, 8472), 6081
 FIN, SYN, RST, PSH, ACK, URG = 1, 2, 4, 8, 16, 32

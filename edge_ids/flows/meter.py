@@ -157,7 +157,7 @@ class Meter:
         rows = self._table.take(origin[flow], axis=0)
         started = np.flatnonzero(fresh[flow])
         firsts = order[by_flow.first[flow[started]]]
-        _identities(rows, 0)[started] = _identities(packets, flows.IDENTITY_IN_PACKET.start)[firsts]
+        _identities(rows)[started] = _identities(packets)[firsts]
         rows[started, _ID] = self.packets + firsts
         rows[:, _SIDE], rows[:, _FIRST] = flow_side[flow], first_seen[steps.first]
         rows[:, _LAST], rows[:, _TIME] = time[steps.last], due[steps.last]
@@ -228,6 +228,6 @@ def _oldest_first(time: Array, flow_id: Array) -> Array:
     return np.lexsort((flow_id, time)) if int(time.max()) >> 63 - bits else (time << bits | flow_id).argsort()
 
 
-def _identities(rows: Array, first_word: int) -> Array:
+def _identities(rows: Array) -> Array:
     """The identity words of packets or table rows, as one item each: numpy moves those fastest."""
-    return np.ndarray(len(rows), f"V{8 * flows.IDENTITY_WORDS}", rows, 8 * first_word, rows.strides[:1])
+    return np.ndarray(len(rows), f"V{8 * flows.IDENTITY_WORDS}", rows, 0, rows.strides[:1])

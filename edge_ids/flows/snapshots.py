@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from edge_ids.batch.arrays import Array
-from edge_ids.decode.packets import ACK, ICMP, ICMP6, PACKET, RST, SYN, TCP
+from edge_ids.decode.packets import ACK, ICMP, ICMP6, IDENTITY, RST, SYN, TCP
 
 SUMS = (
     *("src_packets", "dst_packets", "src_bytes", "dst_bytes", "src_payload", "dst_payload", "fin", "rst"),
@@ -20,9 +20,8 @@ MAXIMA = ("src_max_payload", "dst_max_payload", "max_gap_ms")
 # tells the meter which of the two endpoints is the source.
 WORDS = ("flow_id", "side", "first_seen", "last_seen", "time", *SUMS, *NEWS, *MAXIMA)
 
-# A snapshot begins with these words of its first packet: addresses, ports, protocol and TCP flags.
-IDENTITY_IN_PACKET = slice(3, 10)
-IDENTITY_WORDS = IDENTITY_IN_PACKET.stop - IDENTITY_IN_PACKET.start
+# A snapshot begins with the identity of its first packet: addresses, ports, protocol and TCP flags.
+IDENTITY_WORDS = IDENTITY.itemsize // 8
 WIDTH = IDENTITY_WORDS + len(WORDS)
 
 
@@ -35,18 +34,9 @@ def columns(names: tuple[str, ...]) -> slice:
     return slice(column(names[0]), column(names[-1]) + 1)
 
 
-def _layout() -> np.dtype[np.void]:
-    start, stop = 8 * IDENTITY_IN_PACKET.start, 8 * IDENTITY_IN_PACKET.stop
-    fields = {
-        name: (field[0], field[1] - start)
-        for name, field in (PACKET.fields or {}).items()
-        if start <= field[1] < stop
-    }
-    return np.dtype(fields | {name: (np.dtype("i8"), 8 * column(name)) for name in WORDS})  # type: ignore[call-overload,no-any-return]
-
-
-FLOW = _layout()
-NO_FLOWS = np.zeros(0, FLOW)
+FLOW = np.dtype([*IDENTITY.descr, *((name, "i8") for name in WORDS)])
+Flows = Array  # of dtype FLOW
+NO_FLOWS: Flows = np.zeros(0, FLOW)
 
 
 class Counters(Protocol):
@@ -55,12 +45,12 @@ class Counters(Protocol):
     def __getitem__(self, name: str, /) -> Any: ...
 
 
-def is_new(flows: Array) -> Array:
+def is_new(flows: Flows) -> Array:
     """Whether this is the flow's first snapshot."""
     return np.asarray(flows["new_src_packets"] == flows["src_packets"])
 
 
-def service(flows: Array) -> Array:
+def service(flows: Flows) -> Array:
     """Protocol and destination port in one number."""
     return np.asarray(flows["protocol"].astype(np.uint32) << 16 | flows["dst_port"])
 
@@ -79,6 +69,6 @@ def opened_by_reply(flows: Counters) -> Array:
     return np.asarray((flags & RST != 0) | (flags & (SYN | ACK) == SYN | ACK))
 
 
-def may_be_reply(flows: Array) -> Array:
-    """Flows that a host can send merely by being attacked. The engine cannot tell ICMP errors from pings."""
+def may_be_reply(flows: Flows) -> Array:
+    """Flows that a host can send merely by being attacked."""
     return np.asarray(is_icmp(flows["protocol"]) | ((flows["protocol"] == TCP) & opened_by_reply(flows)))

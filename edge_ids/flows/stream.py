@@ -1,17 +1,18 @@
-"""A stream of packet batches from files, with its time or as flow snapshots."""
+"""A stream of traffic from files, with its time or as flow snapshots."""
 
 from collections.abc import Iterable, Iterator
 
-from edge_ids.batch.arrays import Array
+from edge_ids.decode.traffic import Traffic
 from edge_ids.flows.meter import Meter
+from edge_ids.flows.snapshots import Flows
 
 
-def timed(batches: Iterable[Array]) -> Iterator[tuple[Array, int]]:
+def timed(batches: Iterable[Traffic]) -> Iterator[tuple[Traffic, int]]:
     """A file has no clock but its packets: each batch comes with the time of its last."""
-    return ((packets, int(packets["time"][-1])) for packets in batches)
+    return ((traffic, int(traffic.frames["time"][-1])) for traffic in batches)
 
 
-def snapshots(batches: Iterable[Array], meter: Meter) -> Iterator[Array]:
-    for packets, now in timed(batches):
-        yield meter.feed(packets, now)
+def snapshots(batches: Iterable[Traffic], meter: Meter) -> Iterator[Flows]:
+    for traffic, now in timed(batches):
+        yield meter.feed(traffic.packets, now)
     yield meter.finish()

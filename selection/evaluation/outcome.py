@@ -7,7 +7,7 @@ import numpy as np
 
 from edge_ids.batch.arrays import Array
 from edge_ids.capture.files import CaptureFiles
-from edge_ids.decode.packets import NO_PACKETS
+from edge_ids.decode.traffic import NO_TRAFFIC
 from edge_ids.incidents.events import NORMAL, Event
 from edge_ids.incidents.evidence import Flagged, family
 from edge_ids.pipeline import Pipeline
@@ -65,13 +65,14 @@ def judge(capture: Capture, detector: Detector) -> Outcome:
     files, watch = CaptureFiles([capture.path]), _Watch(capture)
     pipeline = Pipeline(*detector, observer=watch)
     events, recorded_ms, now = [], 0, None
-    for packets in files:
+    for traffic in files:
+        packets = traffic.frames
         gaps = np.diff(packets["time"], prepend=packets["time"][0] if now is None else now)
         recorded_ms += int(gaps[gaps <= DAY_MS].sum())
         now = int(packets["time"][-1])
-        events += pipeline.feed(packets, now, urgent=False)
+        events += pipeline.feed(traffic, now, urgent=False)
     events += pipeline.feed(
-        NO_PACKETS, (now or 0) + _AFTERMATH_MS
+        NO_TRAFFIC, (now or 0) + _AFTERMATH_MS
     )  # so that alerts come when they would live
     alerts = [event for event in events + pipeline.finish() if event.is_alert]
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from edge_ids.batch.arrays import Array, join_records
 from edge_ids.capture.files import CaptureFiles
+from edge_ids.decode.traffic import Traffic
 from edge_ids.features.catalogue import Extractor
 from edge_ids.flows.meter import Meter
 from edge_ids.flows.stream import snapshots
@@ -56,9 +57,9 @@ def one_way_rows(names: Sequence[str], seed: int) -> Array:
     """Everyday flows without their replies, as a mirror port of one direction or a lost uplink shows them."""
 
     def rows(capture: Capture, place: int) -> Array:
-        packets = join_records(list(CaptureFiles([capture.path])))
+        packets = join_records([traffic.packets for traffic in CaptureFiles([capture.path])])
         requests = packets[packets["src_port"] >= packets["dst_port"]]
-        flows = join_records(list(snapshots([requests], Meter(Timeouts()))))
+        flows = join_records(list(snapshots([Traffic(requests)], Meter(Timeouts()))))
         # Bare SYNs and pings stay out: a flood's look no different.
         flows = flows[
             (flows["dst_packets"] == 0) & (flows["dst_port"] > 0) & (flows["src_packets"] > flows["src_syn"])

@@ -138,7 +138,7 @@ def scan(version=4, ports=300):
 
 def read(*paths):
     files = CaptureFiles(paths)
-    return join_records([NO_PACKETS, *files]), files
+    return join_records([NO_PACKETS, *(traffic.packets for traffic in files)]), files
 
 
 def written(folder, data, name="capture.pcap"):

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_ids.decode.packets import ACK, NO_PACKETS, RST, UDP
+from edge_ids.decode.packets import ACK, RST, UDP
+from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
 from edge_ids.errors import EdgeIdsError
 from edge_ids.flows.timeouts import Timeouts
 from edge_ids.incidents.policy import IgnoreRule, Policy
@@ -25,13 +26,13 @@ def started(events):
 def test_a_scan_gives_one_alert_with_its_figures_and_ends_by_the_clock(silent_scan):
     pipeline = Pipeline(silent_scan)
     mac = np.void(bytes.fromhex("020000000001"))
-    assert pipeline.feed(probes(count=412, gap=0, src_mac=mac), 1000) == []
-    (alert,) = pipeline.feed(NO_PACKETS, 2300)
+    assert pipeline.feed(Traffic(probes(count=412, gap=0, src_mac=mac)), 1000) == []
+    (alert,) = pipeline.feed(NO_TRAFFIC, 2300)
     assert (alert.kind, alert.src_ip, alert.dest_ip) == ("started", "10.0.0.1", "10.0.0.2")
     assert (alert.src_mac, alert.dest_mac, alert.first_seen) == ("02:00:00:00:00:01", None, 1000)
     assert alert.reason == "412 ports in 0.1 s, 100% unanswered"
-    assert pipeline.feed(NO_PACKETS, 300_000) == []
-    (end,) = pipeline.feed(NO_PACKETS, 302_000)
+    assert pipeline.feed(NO_TRAFFIC, 300_000) == []
+    (end,) = pipeline.feed(NO_TRAFFIC, 302_000)
     assert (end.kind, end.incident, end.flows) == ("ended", alert.incident, 412)
     assert pipeline.counters().open_incidents == 0
 
@@ -141,7 +142,7 @@ def test_events_do_not_depend_on_batching(by_port, seed, batch, urgent):
 
 def test_a_reload_keeps_open_incidents_and_a_refused_one_changes_nothing(silent_scan, tmp_path):
     pipeline = Pipeline(silent_scan)
-    assert len(pipeline.feed(probes(), 5000)) == 1
+    assert len(pipeline.feed(Traffic(probes()), 5000)) == 1
     slower = Model.load(rule_model(tmp_path / "slower.onnx", timeouts=Timeouts(60, 600)))
     with pytest.raises(EdgeIdsError, match="restart"):
         pipeline.reconfigure(slower, Policy(), None)

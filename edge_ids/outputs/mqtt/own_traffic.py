@@ -11,6 +11,7 @@ import numpy as np
 
 from edge_ids.batch.arrays import Array
 from edge_ids.decode.packets import TCP
+from edge_ids.decode.traffic import Traffic
 
 # Last packets may still be in the capture buffer, or be sent again by the kernel, after a socket closes.
 LINGER_SECONDS = 120
@@ -69,11 +70,11 @@ class OwnTraffic:
             latest = self._connections[-1]
             latest.forget_at = min(latest.forget_at, time.monotonic() + LINGER_SECONDS)
 
-    def without(self, packets: Array) -> Array:
-        now = time.monotonic()
+    def without(self, traffic: Traffic) -> Traffic:
+        packets, now = traffic.frames, time.monotonic()
         connections = [each for each in self._connections.copy() if each.forget_at > now]
         if not connections:
-            return packets
+            return traffic
         own = np.zeros(len(packets), np.bool_)
         is_local_port = np.zeros(1 << 16, np.bool_)
         is_local_port[[each.local_port for each in connections]] = True
@@ -87,4 +88,4 @@ class OwnTraffic:
                     & (near[f"{local}_ip"] == each.local_ip).all(axis=1)
                     & (near[f"{remote}_ip"] == each.remote_ip).all(axis=1)
                 )
-        return packets.compress(~own) if own.any() else packets
+        return traffic.take(~own) if own.any() else traffic

@@ -3,12 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edge_ids.batch.addresses import address_of
 from edge_ids.batch.arrays import join_records
-from edge_ids.capture.engine import Engine
+from edge_ids.capture.files import CaptureFiles
 from edge_ids.decode.packets import NO_PACKETS, SYN
 from edge_ids.flows.meter import Meter
-from edge_ids.batch.addresses import address_of
-from edge_ids.flows.snapshots import NEWS, , is_new
+from edge_ids.flows.snapshots import NEWS, is_new
 from edge_ids.flows.timeouts import Timeouts
 from tests.builders import chatter, packets
 
@@ -60,7 +60,9 @@ def test_counters_equal_nfstreamers(data, name):
     } | {flag: f"bidirectional_{flag}_packets" for flag in ("fin", "rst", "psh", "ack")}
     expected = sorted((f.src_ip, f.dst_ip, *(getattr(f, theirs) for theirs in pairs.values())) for f in stock)
 
-    meter, snapshots = meter_all(Engine.open_file(path).read().packets, Timeouts(10, 30), batch=500)
+    meter, snapshots = meter_all(
+        next(iter(CaptureFiles([data / "captures" / name]))).packets, Timeouts(10, 30), batch=500
+    )
     final = {flow["flow_id"]: flow for flow in snapshots}.values()
     ours = sorted(
         (str(address_of(f, "src_ip")), str(address_of(f, "dst_ip")), *(int(f[name]) for name in pairs))
