@@ -19,7 +19,7 @@ from edge_ids.settings.sources import SYSTEM_FILE, parse_setting
 
 Command = Callable[..., None]
 
-DETECTION = ("model", "sensitivity", "home_network", "ignore")
+DETECTION = ("model", "sensitivity", "home_network", "ignore", "trusted_server", "device_name")
 BROKER = tuple(name for name in OPTIONS if name.startswith("mqtt"))
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, one record a line.")

@@ -28,8 +28,10 @@ def site_baseline(settings: Settings) -> Path | None:
 def load_detector(settings: Settings, baseline: Path | None) -> Detector:
     model = Model.load(settings.model)
     classes = [name for name in dict.fromkeys([*ATTACK_CLASSES, *model.info.alert_classes]) if name != NORMAL]
-    for rule in settings.ignore:
-        if rule.attack_class and rule.attack_class not in classes:
-            remedy = values.suggestion(rule.attack_class, classes)
-            raise EdgeIdsError(f"An ignore rule names the unknown class '{rule.attack_class}'; {remedy}")
+    named = {rule.attack_class: "An ignore rule" for rule in settings.ignore if rule.attack_class}
+    for name, place in (named | dict.fromkeys(settings.auto_block, "auto_block")).items():
+        if name not in classes:
+            raise EdgeIdsError(
+                f"{place} names the unknown class '{name}'; {values.suggestion(name, classes)}"
+            )
     return Detector(model, settings.policy(), Baseline.load(baseline) if baseline else None)

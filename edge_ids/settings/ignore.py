@@ -13,7 +13,7 @@ from edge_ids.settings import values
 MAX_RULES = 1000
 
 
-def _attack_class(value: object) -> str:
+def attack_class(value: object) -> str:
     typed = values.text(value)
     return typed.lower() if typed.lower() in ATTACK_CLASSES else typed
 
@@ -24,7 +24,8 @@ PARTS: dict[str, Callable[[object], Any]] = {
     "host": values.network,
     "mac": values.mac,
     "port": values.port,
-    "class": _attack_class,
+    "class": attack_class,
+    "until": values.until,
 }
 
 
@@ -58,11 +59,15 @@ def _expand(parts: list[tuple[str, Any]], room: int) -> list[IgnoreRule]:
             raise ValueError(f"a rule has no part '{typed}'; {values.suggestion(part, PARTS)}")
         if part in choices:
             raise ValueError(f"a rule names '{part}' twice; list its values with commas")
-        choices[part] = values.several(PARTS[part])(value)
+        if part == "until":  # one value, which may hold spaces and commas
+            choices[part] = (values.until(values.text(value).rstrip(",")),)
+        else:
+            choices[part] = values.several(PARTS[part])(value)
         if not choices[part]:
             raise ValueError(f"a rule's '{part}' is empty; give it a value or remove it")
-    if not choices:
-        raise ValueError(f"an empty rule would silence every alert; give it one of {', '.join(PARTS)}")
+    if not choices.keys() - {"until"}:
+        matching = ", ".join(part for part in PARTS if part != "until")
+        raise ValueError(f"an empty rule would silence every alert; give it one of {matching}")
     if math.prod(map(len, choices.values())) > room:
         raise ValueError(f"there are over {MAX_RULES} rules; join addresses into networks")
     fields = ["attack_class" if part == "class" else part for part in choices]

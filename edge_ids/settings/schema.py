@@ -10,7 +10,8 @@ from typing import Annotated, Any
 from edge_ids.batch.addresses import Network
 from edge_ids.incidents.policy import IgnoreRule, Policy
 from edge_ids.settings import values
-from edge_ids.settings.ignore import rules
+from edge_ids.settings.device_names import device_names
+from edge_ids.settings.ignore import attack_class, rules
 
 SYSTEM_STATE_DIR = Path("/var/lib/edge-ids")
 
@@ -25,6 +26,10 @@ class Option:
 
 def _file(description: str) -> Option:
     return Option(values.path, "FILE", description)
+
+
+def _hosts(description: str) -> Option:
+    return Option(values.several(values.network_or_mac), "ADDRESS|MAC", description, True)
 
 
 def _default_state_dir() -> Path:
@@ -68,11 +73,36 @@ class Settings:
         tuple[IgnoreRule, ...],
         Option(rules, "RULE", "Raise no alert for this, such as 'src=192.168.1.5 class=scan'.", True),
     ] = ()
+    trusted_server: Annotated[
+        tuple[Network | bytes, ...], _hosts("A DHCP server or router that belongs here.")
+    ] = ()
+    device_name: Annotated[
+        tuple[tuple[Network | bytes, str], ...],
+        Option(device_names, "DEVICE=NAME", "Name a MAC or address, as in '192.168.1.5=Front door'.", True),
+    ] = ()
+
+    auto_block: Annotated[
+        tuple[str, ...],
+        Option(values.several(attack_class), "CLASS", "Block the attackers of this class (none).", True),
+    ] = ()
+    block_for: Annotated[float, Option(values.duration, "TIME", "How long a block lasts (1h).")] = 3600.0
+    never_block: Annotated[
+        tuple[Network | bytes, ...], _hosts("A host or network that is never blocked.")
+    ] = ()
+    evidence_megabytes: Annotated[
+        int, Option(values.whole_number(0, 10**5), "N", "Disk for the incidents' packets (64; 0: keep none).")
+    ] = 64
+    history_days: Annotated[
+        int, Option(values.whole_number(1, 3650), "N", "Days for which incidents are kept (365).")
+    ] = 365
+    store_megabytes: Annotated[
+        int, Option(values.whole_number(1, 10**5), "N", "Disk for devices, habits and incidents (128).")
+    ] = 128
 
     sensor: Annotated[
         str, Option(values.name, "NAME", "This gateway in topics and records (default: its host name).")
     ] = field(default_factory=_default_sensor)
-    state_dir: Annotated[Path, Option(values.path, "DIR", "Folder of the baseline and the spool.")] = field(
+    state_dir: Annotated[Path, Option(values.path, "DIR", "Folder of what the sensor remembers.")] = field(
         default_factory=_default_state_dir
     )
     eve_file: Annotated[Path | None, _file("Append alerts to this file as EVE JSON.")] = None
@@ -103,7 +133,7 @@ class Settings:
     ] = "homeassistant"
 
     def policy(self) -> Policy:
-        return Policy(self.sensitivity, self.home_network, self.ignore)
+        return Policy(self.sensitivity, self.home_network, self.ignore, self.trusted_server, self.device_name)
 
 
 OPTIONS: dict[str, Option] = {

@@ -1,13 +1,14 @@
 """Reads the three layers of settings and says exactly where a bad one stands."""
 
-import json
+import io
 import os
-import re
 import tomllib
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
+
+import webencodings
 
 from edge_ids.errors import EdgeIdsError
 from edge_ids.settings import values
@@ -16,7 +17,8 @@ from edge_ids.settings.schema import OPTIONS, Settings
 SYSTEM_FILE = Path("/etc/edge-ids/config.toml")
 VARIABLE_PREFIX = "EDGE_IDS_"
 MAX_FILE_BYTES = 1 << 20
-_PLURALS = {"interfaces": "interface", "home_networks": "home_network"}
+_PLURALS = {f"{name}s": name for name in ("interface", "home_network", "trusted_server", "device_name")}
+_SECTIONS = {"ignore": "[[ignore]]", "device_name": "[device_name]"}
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Sources:
 
 
 def read_text(path: Path) -> str:
-    """A small text file, as an editor on any system saves it."""
+    """A small file in UTF-8, or as its byte-order mark says. Other bytes survive as surrogate escapes."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
@@ -47,7 +49,14 @@ def read_text(path: Path) -> str:
         raise EdgeIdsError(f"Cannot read {path}: {error.strerror}; check its name and owner.") from error
     if len(content) > MAX_FILE_BYTES:
         raise EdgeIdsError(f"{path} is over the limit of 1 MB for settings; check that it is the right file.")
-    return content.decode(json.detect_encoding(content), errors="replace")
+    unreadable = EdgeIdsError(f"{path} is not text in UTF-8, or in UTF-16 with its mark; save it as UTF-8.")
+    try:
+        text: str = webencodings.decode(content, "utf-8", errors="surrogateescape")[0]
+    except UnicodeError:
+        raise unreadable from None
+    if "\0" in text:
+        raise unreadable
+    return io.StringIO(text, newline=None).read()
 
 
 def parse_setting(name: str, value: object) -> Any:
@@ -85,38 +94,38 @@ def _from_file(path: Path) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for typed, value in _read_toml(path).items():
         name = _setting_name(typed)
-        if isinstance(value, dict) and name != "ignore":
+        if isinstance(value, dict) and name not in _SECTIONS:
             raise EdgeIdsError(
-                f"{path} has a section [{typed}], but only [[ignore]] is one; "
+                f"{path} has a section [{typed}], but only {' and '.join(_SECTIONS.values())} are; "
                 'write settings at the top, such as mqtt = "mqtt://broker".'
             )
         if name not in OPTIONS:
             raise EdgeIdsError(f"{path}: '{typed}' is no setting; {values.suggestion(name, OPTIONS)}")
         if name in found:
             raise EdgeIdsError(f"{path} sets '{name}' twice; remove one.")
-        if name == "ignore":
-            _refuse_settings_inside_rules(path, value)
+        if name in _SECTIONS:
+            _refuse_settings_inside(_SECTIONS[name], path, value)
         parsed = _parse(name, value, f"{path}, '{typed}'")
         found[name] = path.absolute().parent / parsed if isinstance(parsed, Path) else parsed
     return found
 
 
-def _refuse_settings_inside_rules(path: Path, rules: object) -> None:
-    for rule in rules if isinstance(rules, list) else [rules]:
-        for typed in rule if isinstance(rule, dict) else ():
+def _refuse_settings_inside(section: str, path: Path, tables: object) -> None:
+    for table in tables if isinstance(tables, list) else [tables]:
+        for typed in table if isinstance(table, dict) else ():
             if _setting_name(typed) in OPTIONS:
                 raise EdgeIdsError(
-                    f"{path}: '{typed}' stands below [[ignore]], so it is read as part of that rule; "
-                    "move it above the first rule."
+                    f"{path}: '{typed}' stands below {section}, so it is read as part of that section; "
+                    "move it above the first section."
                 )
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
-    lines = re.split(r"\r*\n|\r", read_text(path).replace("\N{NO-BREAK SPACE}", " "))
+    text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
     try:
-        return tomllib.loads("\n".join(lines) + "\n")
+        return tomllib.loads(text + "\n")
     except (ValueError, RecursionError) as error:
         raise EdgeIdsError(
             f'{path} is not valid TOML: {error}; write each setting once, as key = "text", '
-            "with straight quotes and a decimal point."
+            "with straight quotes and a decimal point, and put a key that is a MAC in quotes."
         ) from None

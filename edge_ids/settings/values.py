@@ -1,8 +1,11 @@
 """Parsers for single values, typed as text or as TOML. Each raises ValueError saying what it expects."""
 
 import re
+import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, tzinfo
 from difflib import get_close_matches
 from ipaddress import ip_address, ip_network
 from pathlib import Path
@@ -18,6 +21,19 @@ _SENSITIVITIES = {"low": 0.5, "normal": 1.0, "medium": 1.0, "high": 2.0}
 _SWITCHES = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "off", "0"), False
 )
+_UNIT_SECONDS = {
+    unit: seconds
+    for seconds, units in {
+        1: "s sec secs second seconds",
+        60: "m min mins minute minutes",
+        3600: "h hr hrs hour hours",
+        86_400: "d day days",
+        604_800: "w week weeks",
+    }.items()
+    for unit in units.split()
+}
+_AMOUNT = r"([0-9]{1,9}(?:\.[0-9]{1,6}|,[0-9]{1,2})?) ?([a-z]*)"
+_LONGEST_DAYS = 3650
 _SCHEME_USES_TLS = {"mqtt": False, "tcp": False, "mqtts": True, "ssl": True, "tls": True}
 
 
@@ -51,7 +67,7 @@ def text(value: object) -> str:
     if isinstance(value, list | dict):
         raise ValueError("give one value, not a list or a section")
     typed = str(value).strip()
-    if "\ufffd" in typed:
+    if re.search("[\udc80-\udcff]", typed):
         raise ValueError("it holds a letter in another encoding; save the file as UTF-8")
     if not typed.isprintable():
         raise ValueError("it holds an invisible character; retype it, in single quotes if it has backslashes")
@@ -101,10 +117,83 @@ def network(value: object) -> Network:
 
 
 def mac(value: object) -> bytes:
-    digits = re.sub(r"[-:.]", "", text(value))
-    if not re.fullmatch(r"[0-9a-fA-F]{12}", digits):
+    if not re.fullmatch(r"(?:[0-9a-fA-F]{2}[-:.]?){5}[0-9a-fA-F]{2}", typed := text(value)):
         raise ValueError(f"'{value}' is not a MAC address such as 02:00:5e:10:00:01")
-    return bytes.fromhex(digits)
+    return bytes.fromhex(re.sub(r"[-:.]", "", typed))
+
+
+def network_or_mac(value: object) -> Network | bytes:
+    for parse in (mac, network):
+        with suppress(ValueError):
+            return parse(value)
+    raise ValueError(f"'{value}' is not an address, a network or a MAC address")
+
+
+def duration(value: object) -> float:
+    """Seconds, from such as `90s`, `1h 30m` or `2 days`. A number alone is seconds."""
+    typed = text(value).lower()
+    amounts = re.findall(_AMOUNT, typed) if not re.sub(_AMOUNT, "", typed).strip() else []
+    units = _UNIT_SECONDS | ({"": 1} if len(amounts) == 1 else {})
+    if not amounts or any(unit not in units for _, unit in amounts):
+        raise ValueError(f"'{value}' is no length of time; write it as 90s, 30m, 24h or 7d")
+    seconds = sum(float(number.replace(",", ".")) * units[unit] for number, unit in amounts)
+    if not 0 < seconds <= _LONGEST_DAYS * 86_400:
+        raise ValueError(f"'{value}' is not above zero and within {_LONGEST_DAYS} days")
+    return seconds
+
+
+def since(value: object) -> int:
+    """Milliseconds on the calendar, from such as `2h`, `3 days ago`, `yesterday`, `18:00` or a date."""
+    typed, now = text(value), datetime.now()
+    if not typed.isdigit():
+        with suppress(ValueError):
+            return round((now.timestamp() - duration(typed.lower().removesuffix("ago"))) * 1000)
+    today = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    for word, day in (("today", today), ("yesterday", today - timedelta(1))):
+        typed = re.sub(word, f"{day:%Y-%m-%d}", typed, flags=re.IGNORECASE)
+    only_time = re.fullmatch(r"(?i)[0-9]{1,2}(:[0-9:]+ ?([ap]m)?| ?[ap]m)", typed)
+    moment = _moment(typed, today if only_time else today.replace(month=1, day=1))
+    if only_time and moment > now:
+        moment -= timedelta(1)
+    return round(moment.timestamp() * 1000)
+
+
+def until(value: object) -> int:
+    """Milliseconds on the calendar, from a full date with or without a time. A day includes its end."""
+    typed = text(value)
+    early, late = _moment(typed, datetime(2000, 1, 1)), _moment(typed, datetime(2004, 3, 3, 23))
+    if early.date() != late.date():  # it would mean another day each time that the settings are read
+        raise ValueError(f"'{value}' lacks the year, month or day; write it as 2027-03-01 18:00")
+    return round((early if early == late else early + timedelta(1)).timestamp() * 1000)
+
+
+def _moment(typed: str, default: datetime) -> datetime:
+    """In local time unless it names a zone. What it leaves out comes from `default`."""
+    from dateutil.parser import parse
+
+    # dateutil reads UTC+2 as POSIX does, as two hours behind.
+    plain = re.sub(r"(?i)(UTC|GMT) ?(?=[-+])", "", typed)
+    if re.match(r"[0-9]{4}", plain):
+        day_first = [False]
+    else:
+        day_first = [True] if re.match(r"[0-9]+\.", plain) else [True, False]
+    try:
+        readings = {parse(plain, default=default, dayfirst=each, tzinfos=_zone) for each in day_first}
+    except (ValueError, ArithmeticError):
+        readings = set()
+    if len(readings) > 1:
+        raise ValueError(f"'{typed}' could begin with the day or the month; write it as 2027-03-01")
+    if not readings or not 1970 < min(readings).year < 9999:
+        raise ValueError(
+            f"'{typed}' is no date or time; write it as 2027-03-01 18:00, or with +01:00 after it"
+        )
+    return readings.pop()
+
+
+def _zone(name: str | None, offset: int | None) -> tzinfo | int | None:
+    if name and offset is None and name not in time.tzname:
+        raise ValueError(name)  # an abbreviation such as CST stands for several zones
+    return UTC if offset == 0 else offset
 
 
 def name(value: object) -> str:

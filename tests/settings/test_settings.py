@@ -89,6 +89,15 @@ def test_a_file_as_typed_or_saved_elsewhere_reads_the_same(load, content):
         ("bpf = 'a'\nBPF = 'b'", "twice"),
         ('model = "C:\\new\\the.onnx"', "single quotes"),
         ("mqtt_username = 'jürgen'".encode("cp1252"), "save the file as UTF-8"),
+        (CLEAN.encode("utf-16-le"), "save it as UTF-8"),
+        (CLEAN.encode("utf-16")[:-1], "save it as UTF-8"),
+        ("[[ignore]]\nuntil = 2027-03-01", "silence every alert"),
+        ("[device_name]\n10.0.0.1 = 'a'\nmqtt = 'b'", "move it above"),
+        ("[device_name]\n02:00:00:00:00:01 = 'a'", "a MAC in quotes"),
+        ("device_name = '10.0.0.1=a; 10.0.0.1=b'", "both 'a' and 'b'"),
+        ("device_name = '10.0.0.1=a, 10.0.0.2=b'", "put ';' between"),
+        ("device_name = '10.0.0.0/8=a'", "is a network"),
+        ("trusted_server = '192.168.100.256'", "not an address, a network or a MAC"),
         ("[mqtt]\nurl = 'a'", "section [mqtt]"),
         ("[[ignore]]\nport = 1\nmqtt = 'a'", "move it above"),
         ("[[ignore]]", "silence every alert"),
@@ -103,6 +112,36 @@ def test_a_file_as_typed_or_saved_elsewhere_reads_the_same(load, content):
 def test_a_mistake_is_named(load, content, words):
     with pytest.raises(EdgeIdsError, match=re.escape(words)):
         load(content)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '[device_name]\n192.168.100.200 = "Tür, vorn"\n"02:00:00:00:00:0A" = "TV"',
+        '[device-names]\n"Tür, vorn" = "192.168.100.200"\n02-00-00-00-00-0a = "TV"',
+        'device_name = ["192.168.100.200=Tür, vorn", "0200.0000.000a = TV"]',
+        'device_name = "192.168.100.200=Tür, vorn; 02000000000a=TV;"',
+    ],
+)
+def test_device_names_reach_the_policy(load, content):
+    expected = ((ip_network("192.168.100.200"), "Tür, vorn"), (bytes.fromhex("02000000000a"), "TV"))
+    assert load(content).policy().device_names == expected
+
+
+def test_trusted_servers_reach_the_policy(load):
+    policy = load('trusted_server = "10.0.0.0/30, 02:00:00:00:00:0a"').policy()
+    assert policy.trusted_servers == (ip_network("10.0.0.0/30"), bytes.fromhex("02000000000a"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "[[ignore]]\nport = 80\nuntil = 2027-03-01T17:00:00Z",
+        "ignore = 'until=Mar 1, 2027 6pm +01:00, port=80'",
+    ],
+)
+def test_a_rule_can_expire(load, content):
+    assert load(content).ignore == (IgnoreRule(port=80, until=1_803_920_400_000),)
 
 
 def test_a_misspelt_variable_is_named_and_a_foreign_one_is_not(load, monkeypatch):

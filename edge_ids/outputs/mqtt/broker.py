@@ -49,11 +49,11 @@ class Broker:
         broker.tls_context()
         return broker
 
-    def password(self) -> str | None:
+    def password(self) -> bytes | None:
         if self.password_file is None:
             return None
-        password = read_text(self.password_file).strip("\r\n")
-        if not password or "\n" in password or len(password.encode()) > _MAX_PASSWORD_BYTES:
+        password = read_text(self.password_file).strip("\n").encode(errors="surrogateescape")
+        if not password or b"\n" in password or len(password) > _MAX_PASSWORD_BYTES:
             raise EdgeIdsError(f"{self.password_file} is no password; put the password alone on one line.")
         return password
 
