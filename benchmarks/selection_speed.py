@@ -24,7 +24,7 @@ from benchmarks.usual_stack import usual_fitness
 from edge_ids.batch.arrays import Array
 from selection.data.datasets.loading import load_table
 from selection.optimizers import OPTIMIZERS
-from selection.optimizers.base import THRESHOLD, Batch, Budget
+from selection.optimizers.base import THRESHOLD, Candidates, Budget
 from selection.search.driver import CachedFitness, minimize
 from selection.search.fitness import KnnFitness
 from selection.search.options import DATASET_NAMES, SearchOptions, Source
@@ -74,7 +74,7 @@ def ratio_per_evaluation(rows: dict[str, Any], optimizer: str) -> float:
     fitness = KnnFitness(**rows)
     cached = CachedFitness(fitness)
 
-    def objective(batch: Batch) -> Array:
+    def objective(batch: Candidates) -> Array:
         asked.append(batch.positions > THRESHOLD)
         return cached(batch)
 

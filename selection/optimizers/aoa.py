@@ -7,16 +7,16 @@ import numpy as np
 
 from selection.optimizers.base import EPSILON, Optimizer, Steps
 
-FIRST_MOA, LAST_MOA = 0.2, 1.0
-ALPHA = 5
-MU = 0.499
-
 
 class Arithmetic(Optimizer):
+    first_moa, last_moa = 0.2, 1.0
+    alpha = 5.0
+    mu = 0.499
+
     def iterate(self) -> Steps:
-        moa = FIRST_MOA + (LAST_MOA - FIRST_MOA) * self.progress  # eq. 2
-        mop = 1 - self.progress ** (1 / ALPHA)  # eq. 4
+        moa = self.first_moa + (self.last_moa - self.first_moa) * self.progress  # eq. 2
+        mop = 1 - self.progress ** (1 / self.alpha)  # eq. 4
         heads = self.per_coordinate() < 0.5
-        explored = self.best * MU * np.where(heads, 1 / (mop + EPSILON), mop)
-        exploited = self.best + MU * np.where(heads, -mop, mop)
+        explored = self.best * self.mu * np.where(heads, 1 / (mop + EPSILON), mop)
+        exploited = self.best + self.mu * np.where(heads, -mop, mop)
         yield from self.improve(np.where(self.per_coordinate() > moa, explored, exploited))

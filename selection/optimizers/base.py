@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Generator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,23 +32,25 @@ class Budget:
             raise EdgeIdsError("The search has no budget: allow at least one iteration or evaluation.")
 
 
-class Batch(NamedTuple):
-    """Candidates to evaluate. One that is not below its cut-off is told as infinity."""
+class Candidates(NamedTuple):
+    """Positions to evaluate. One that is not below its cut-off is told as infinity."""
 
     positions: Array
     cutoffs: Array
 
 
-Steps = Generator[Batch, Array, None]
+Steps = Generator[Candidates, Array, None]
 
 
 class Optimizer(ABC):
     """Minimises over the unit cube: call `ask` and `tell` in turn until `ask` returns None.
 
     A method is written as its `iterate` generator, which pauses wherever it needs fitness values.
+    Its constants are class attributes, which keywords replace for one run.
     """
 
-    def __init__(self, dimensions: int, budget: Budget, rng: np.random.Generator) -> None:
+    def __init__(self, dimensions: int, budget: Budget, rng: np.random.Generator, **constants: Any) -> None:
+        vars(self).update(constants)
         self.dimensions = dimensions
         self.budget = budget
         self.rng = rng
@@ -61,7 +63,7 @@ class Optimizer(ABC):
         self.best_fitness = np.inf
         self.curve: list[tuple[int, float]] = []  # (evaluations, best fitness) after each iteration
         self._steps = self._run()
-        self._batch: Batch | None = next(self._steps)
+        self._waiting: Candidates | None = next(self._steps)
 
     def first_population(self) -> Array:
         return self.rng.random((self.budget.population, self.dimensions))
@@ -73,27 +75,27 @@ class Optimizer(ABC):
     def iterate(self) -> Steps:
         """One iteration, which must evaluate at least one candidate."""
 
-    def ask(self) -> Batch | None:
-        if self._batch is None or self.budget.evaluations is None:
-            return self._batch
+    def ask(self) -> Candidates | None:
+        if self._waiting is None or self.budget.evaluations is None:
+            return self._waiting
         left = self.budget.evaluations - self.evaluations
-        return Batch(self._batch.positions[:left], self._batch.cutoffs[:left])
+        return Candidates(self._waiting.positions[:left], self._waiting.cutoffs[:left])
 
     def tell(self, values: Array) -> None:
-        batch = self.ask()
-        if batch is None or len(values) != len(batch.positions):
+        asked = self.ask()
+        if asked is None or len(values) != len(asked.positions):
             raise ValueError("tell needs one value for each candidate that ask returned")
         # Hiding what lies past a cut-off makes a run the same whether or not fitness stopped early.
-        values = np.where(values < batch.cutoffs, values, np.inf)
+        values = np.where(values < asked.cutoffs, values, np.inf)
         self.evaluations += len(values)
         leader = values.argmin()
         if values[leader] < self.best_fitness:
-            self.best, self.best_fitness = batch.positions[leader].copy(), float(values[leader])
+            self.best, self.best_fitness = asked.positions[leader].copy(), float(values[leader])
         self.curve[self.iteration :] = [(self.evaluations, self.best_fitness)]
         try:
-            self._batch = None if self.evaluations == self.budget.evaluations else self._steps.send(values)
+            self._waiting = None if self.evaluations == self.budget.evaluations else self._steps.send(values)
         except StopIteration:
-            self._batch = None
+            self._waiting = None
 
     @property
     def size(self) -> int:
@@ -106,12 +108,14 @@ class Optimizer(ABC):
             return self.iteration / self.budget.iterations
         return self.evaluations / self.budget.evaluations
 
-    def evaluate(self, candidates: Array, cutoffs: Array | float = np.inf) -> Generator[Batch, Array, Array]:
+    def evaluate(
+        self, candidates: Array, cutoffs: Array | float = np.inf
+    ) -> Generator[Candidates, Array, Array]:
         """Clip the candidates to the cube, in place, and return their fitness."""
         if not len(candidates):
             return np.empty(0)
         np.clip(candidates, 0, 1, out=candidates)
-        return (yield Batch(candidates, np.full(len(candidates), cutoffs)))
+        return (yield Candidates(candidates, np.full(len(candidates), cutoffs)))
 
     def move(self, candidates: Array) -> Steps:
         """Every member takes its candidate's place, for better or worse."""
@@ -120,7 +124,7 @@ class Optimizer(ABC):
 
     def improve(
         self, candidates: Array, members: Array | None = None, or_equal: bool = False
-    ) -> Generator[Batch, Array, Array]:
+    ) -> Generator[Candidates, Array, Array]:
         """Each of the distinct `members` (all by default) moves if its candidate is better. Tells which."""
         members = np.arange(self.size) if members is None else members
         cutoffs = np.nextafter(self.fitness[members], np.inf) if or_equal else self.fitness[members]
@@ -159,4 +163,10 @@ class Optimizer(ABC):
         self.start()
         while self.progress < 1 and not self.exhausted:
             self.iteration += 1
-            yield from self.iterate()
+            before = self.evaluations
+            yield from self.iterate() or ()
+            if self.evaluations == before and not self.exhausted:  # a budget of evaluations would never end
+                raise EdgeIdsError(
+                    f"An iteration of {type(self).__name__} evaluated nothing: "
+                    "`iterate` must `yield from` improve, move or evaluate."
+                )

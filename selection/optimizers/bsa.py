@@ -10,37 +10,38 @@ from edge_ids.batch.arrays import Array
 from selection.optimizers.base import EPSILON, Optimizer, Steps
 from selection.optimizers.operators import pull
 
-COGNITIVE = SOCIAL = 1.5
-A1 = A2 = 1.0
-FORAGING_CHANCE = (0.8, 1.0)
-FOLLOWING = (0.5, 0.9)
-FLIGHT_INTERVAL = 3
 
-
-def keep_watch(swarm: Optimizer, x: Array) -> Array:
+def keep_watch(swarm: Optimizer, x: Array, a1: float, a2: float) -> Array:
     """Vigilance: towards the centre, and jostled by another member's best place."""
     k = swarm.another()
     own, other = swarm.fitness[:, None], swarm.fitness[k, None]
     scale = swarm.size / (swarm.fitness.sum() + EPSILON)
-    a1 = A1 * np.exp(-own * scale)  # eq. 17
-    a2 = A2 * np.exp(np.sign(own - other) * other * scale)  # eq. 18
-    inwards = a1 * (x.mean(axis=0) - x) * swarm.per_coordinate()
-    moved: Array = x + inwards + a2 * (swarm.positions[k] - x) * swarm.per_coordinate(-1, 1)  # eq. 16
+    to_centre = a1 * np.exp(-own * scale)  # eq. 17
+    jostle = a2 * np.exp(np.sign(own - other) * other * scale)  # eq. 18
+    inwards = to_centre * (x.mean(axis=0) - x) * swarm.per_coordinate()
+    moved: Array = x + inwards + jostle * (swarm.positions[k] - x) * swarm.per_coordinate(-1, 1)  # eq. 16
     return moved
 
 
 class BirdSwarm(Optimizer):
+    cognitive = social = 1.5
+    a1 = a2 = 1.0
+    least_foraging, most_foraging = 0.8, 1.0  # P
+    least_following, most_following = 0.5, 0.9  # FL
+    flight_interval = 3  # FQ
+
     def start(self) -> None:
         self.birds = self.positions.copy()
 
     def iterate(self) -> Steps:
-        self.birds = self._forage() if self.iteration % FLIGHT_INTERVAL else self._fly()
+        self.birds = self._forage() if self.iteration % self.flight_interval else self._fly()
         yield from self.improve(self.birds)
 
     def _forage(self) -> Array:
         x = self.birds
-        foraged = x + pull(self, x, COGNITIVE, SOCIAL)  # eq. 15
-        return np.where(self.per_member() < self.per_member(*FORAGING_CHANCE), foraged, keep_watch(self, x))
+        foraged = x + pull(self, x, self.cognitive, self.social)  # eq. 15
+        forages = self.per_member() < self.per_member(self.least_foraging, self.most_foraging)
+        return np.where(forages, foraged, keep_watch(self, x, self.a1, self.a2))
 
     def _fly(self) -> Array:
         x = self.birds
@@ -49,5 +50,6 @@ class BirdSwarm(Optimizer):
         produces[self.fitness.argmin()] = True
         followed = x[self.rng.choice(np.flatnonzero(produces), self.size)]
         produced = x + self.rng.standard_normal(x.shape) * x  # eq. 19
-        scrounged = x + (followed - x) * self.per_member(*FOLLOWING) * self.per_coordinate()  # eq. 20
+        following = self.per_member(self.least_following, self.most_following)
+        scrounged = x + (followed - x) * following * self.per_coordinate()  # eq. 20
         return np.where(produces[:, None], produced, scrounged)

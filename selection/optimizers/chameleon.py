@@ -10,28 +10,28 @@ import numpy as np
 from selection.optimizers.base import Optimizer, Steps
 from selection.optimizers.operators import pull
 
-PERCEPTION_CHANCE = 0.1
-P1, P2 = 0.25, 1.5
-C1 = C2 = 1.75
-ALPHA, BETA = 3.5, 3.0
-TONGUE_ACCELERATION = 2590.0
-
 
 class Chameleons(Optimizer):
+    perception_chance = 0.1
+    p1, p2 = 0.25, 1.5
+    c1 = c2 = 1.75
+    alpha, beta = 3.5, 3.0
+    tongue_acceleration = 2590.0
+
     def start(self) -> None:
         self.chameleons = self.positions.copy()
         self.velocity = np.zeros_like(self.positions)
 
     def iterate(self) -> Steps:
         x, t = self.chameleons, self.progress
-        own = P1 * (self.positions - self.best) * self.per_coordinate()
-        track = own + P2 * (self.best - x) * self.per_coordinate()
-        wander = np.exp(-((ALPHA * t) ** BETA)) * self.per_coordinate(-1, 1)
-        x = x + np.where(self.per_coordinate() >= PERCEPTION_CHANCE, track, wander)
+        own = self.p1 * (self.positions - self.best) * self.per_coordinate()
+        track = own + self.p2 * (self.best - x) * self.per_coordinate()
+        wander = np.exp(-((self.alpha * t) ** self.beta)) * self.per_coordinate(-1, 1)
+        x = x + np.where(self.per_coordinate() >= self.perception_chance, track, wander)
 
         before = self.velocity
-        self.velocity = (1 - t) ** np.sqrt(t) * before + pull(self, x, C2, C1)
+        self.velocity = (1 - t) ** np.sqrt(t) * before + pull(self, x, self.c2, self.c1)
         # Counted from 2, since the published form divides by zero in the first iteration.
-        acceleration = TONGUE_ACCELERATION * (1 - 1 / (self.iteration + 1))
+        acceleration = self.tongue_acceleration * (1 - 1 / (self.iteration + 1))
         self.chameleons = x + (self.velocity**2 - before**2) / (2 * acceleration)
         yield from self.improve(self.chameleons)

@@ -9,11 +9,11 @@ from edge_ids.batch.arrays import Array
 from selection.optimizers.base import EPSILON, Optimizer, Steps
 from selection.optimizers.operators import roulette
 
-BABYSITTERS = 3
-PEEP = 2.0
-
 
 class DwarfMongooses(Optimizer):
+    babysitters = 3
+    peep = 2.0
+
     def start(self) -> None:
         self.failures = np.zeros(self.size, int)
         self.mean_mound = -np.inf
@@ -32,7 +32,8 @@ class DwarfMongooses(Optimizer):
         self.failures += ~better
 
         # Babysitters that have failed for long start afresh.
-        tired = np.flatnonzero(self.failures[:BABYSITTERS] >= round(0.6 * self.dimensions * BABYSITTERS))
+        patience = round(0.6 * self.dimensions * self.babysitters)
+        tired = np.flatnonzero(self.failures[: self.babysitters] >= patience)
         self.positions[tired] = self.rng.random((len(tired), self.dimensions))
         self.failures[tired] = 0
 
@@ -44,7 +45,7 @@ class DwarfMongooses(Optimizer):
         yield from self.move(self.positions + side * step)
 
     def _call(self) -> Array:
-        return self.per_coordinate(-PEEP / 2, PEEP / 2)
+        return self.per_coordinate(-self.peep / 2, self.peep / 2)
 
     def _forage(self) -> Array:
         moved: Array = self.positions + self._call() * (self.positions - self.positions[self.another()])

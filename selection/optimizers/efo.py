@@ -9,18 +9,19 @@ from edge_ids.batch.arrays import Array
 from selection.optimizers.base import EPSILON, Optimizer, Steps
 from selection.optimizers.operators import one_coordinate
 
-AMPLITUDE_MEMORY = 0.99999
-HEARD_SHARE = 0.35  # K, as a share of the population
 LEAST_SPREAD = 1e-5
 
 
 class ElectricFish(Optimizer):
+    amplitude_memory = 0.99999
+    heard_share = 0.35  # K, as a share of the population
+
     def start(self) -> None:
         self.amplitude = self._frequency()
 
     def iterate(self) -> Steps:
         frequency = self._frequency()
-        self.amplitude = AMPLITUDE_MEMORY * self.amplitude + (1 - AMPLITUDE_MEMORY) * frequency
+        self.amplitude = self.amplitude_memory * self.amplitude + (1 - self.amplitude_memory) * frequency
         distances = np.linalg.norm(self.positions[:, None] - self.positions, axis=2)
         np.fill_diagonal(distances, np.inf)
         active = frequency > self.per_member()
@@ -47,7 +48,7 @@ class ElectricFish(Optimizer):
         if active.any():
             loudness = self.amplitude[active, 0] + EPSILON
             chances = loudness / (distances[:, active] + EPSILON) + EPSILON  # eq. 8
-            k = min(round(HEARD_SHARE * self.size), len(loudness))
+            k = min(round(self.heard_share * self.size), len(loudness))
             weights = self.rng.multinomial(k, chances / chances.sum(axis=1, keepdims=True)) * loudness
             reference = (weights[:, :, None] * x[active]).sum(axis=1) / weights.sum(axis=1)[:, None]  # eq. 9
             step = (reference - x) * self.per_coordinate(-1, 1)  # eq. 10

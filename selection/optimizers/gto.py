@@ -8,12 +8,12 @@ import numpy as np
 from edge_ids.batch.arrays import Array
 from selection.optimizers.base import Optimizer, Steps
 
-P = 0.03
-BETA = 3.0
-W = 0.8
-
 
 class GorillaTroops(Optimizer):
+    p = 0.03
+    beta = 3.0
+    w = 0.8
+
     def start(self) -> None:
         self.candidates = self.positions.copy()
 
@@ -22,7 +22,7 @@ class GorillaTroops(Optimizer):
         lead = c * self.rng.uniform(-1, 1)  # eq. 5, L
         self.candidates = self.explore(c, lead)
         yield from self.improve(self.candidates)
-        self.candidates = self.follow_silverback(lead) if c >= W else self.compete()
+        self.candidates = self.follow_silverback(lead) if c >= self.w else self.compete()
         yield from self.improve(self.candidates)
 
     def explore(self, c: float, lead: float) -> Array:
@@ -33,7 +33,7 @@ class GorillaTroops(Optimizer):
         first, second = (y - self.candidates[self.anyone()] for _ in range(2))
         to_known = y - lead * (lead * first + self.per_member() * second)
         moved = np.where(self.per_member() >= 0.5, to_another, to_known)
-        return np.where(self.per_member() < P, self.per_coordinate(), moved)
+        return np.where(self.per_member() < self.p, self.per_coordinate(), moved)
 
     def follow_silverback(self, lead: float) -> Array:
         m = np.abs(self.candidates.mean(axis=0))  # eqs. 9, 10: the powers g and 1/g cancel
@@ -44,5 +44,5 @@ class GorillaTroops(Optimizer):
         q = self.per_member(-1, 1)  # eq. 12
         normal = self.rng.standard_normal(self.positions.shape)
         e = np.where(self.per_member() >= 0.5, normal, normal[:, :1])  # eq. 14: a vector or one number
-        moved: Array = self.best - (self.best - self.positions) * q * BETA * e  # eqs. 11, 13
+        moved: Array = self.best - (self.best - self.positions) * q * self.beta * e  # eqs. 11, 13
         return moved

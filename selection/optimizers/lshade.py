@@ -10,22 +10,22 @@ from edge_ids.batch.arrays import Array
 from selection.optimizers.base import SMALLEST_POPULATION, Optimizer, Steps
 from selection.optimizers.operators import binomial_crossover
 
-MEMORY_SIZE = 6
-ARCHIVE_RATE = 2.6
-BEST_SHARE = 0.11
-SPREAD = 0.1
-
 
 class LShade(Optimizer):
+    memory_size = 6
+    archive_rate = 2.6
+    best_share = 0.11
+    spread = 0.1
+
     def start(self) -> None:
-        self.scale_memory, self.rate_memory = np.full((2, MEMORY_SIZE), 0.5)
+        self.scale_memory, self.rate_memory = np.full((2, self.memory_size), 0.5)
         self.next_memory = 0
         self.archive = self.positions[:0]
 
     def iterate(self) -> Steps:
         parents, before = self.positions.copy(), self.fitness.copy()
-        slots = self.rng.integers(MEMORY_SIZE, size=self.size)
-        rates = np.clip(self.rate_memory[slots] + SPREAD * self.rng.standard_normal(self.size), 0, 1)
+        slots = self.rng.integers(self.memory_size, size=self.size)
+        rates = np.clip(self.rate_memory[slots] + self.spread * self.rng.standard_normal(self.size), 0, 1)
         scales = self._draw_scales(self.scale_memory[slots])
         yield from self.improve(binomial_crossover(self, self._mutants(scales), rates), or_equal=True)
 
@@ -35,18 +35,18 @@ class LShade(Optimizer):
         shrinkage = (self.budget.population - SMALLEST_POPULATION) * self.progress
         self.keep_fittest(round(self.budget.population - shrinkage))
         archive = np.concatenate([self.archive, parents[gains > 0]])
-        self.archive = self.rng.permutation(archive)[: round(ARCHIVE_RATE * self.size)]
+        self.archive = self.rng.permutation(archive)[: round(self.archive_rate * self.size)]
 
     def _draw_scales(self, centres: Array) -> Array:
         scales = np.zeros(self.size)
         while (redo := scales <= 0).any():
-            scales[redo] = centres[redo] + SPREAD * self.rng.standard_cauchy(redo.sum())
+            scales[redo] = centres[redo] + self.spread * self.rng.standard_cauchy(redo.sum())
         return np.minimum(scales, 1)
 
     def _mutants(self, scales: Array) -> Array:
         """current-to-pbest/1. A coordinate that leaves the cube stops halfway to the wall."""
         x, pool = self.positions, np.concatenate([self.positions, self.archive])
-        elite = self.fitness.argsort(kind="stable")[: max(2, round(BEST_SHARE * self.size))]
+        elite = self.fitness.argsort(kind="stable")[: max(2, round(self.best_share * self.size))]
         first = self.another()
         second = first.copy()
         while (redo := (second == first) | (second == np.arange(self.size))).any():
@@ -60,4 +60,4 @@ class LShade(Optimizer):
         self.scale_memory[slot] = gains @ scales**2 / (gains @ scales)
         ended = self.rate_memory[slot] == -np.inf or not gains @ rates
         self.rate_memory[slot] = -np.inf if ended else gains @ rates**2 / (gains @ rates)
-        self.next_memory = (slot + 1) % MEMORY_SIZE
+        self.next_memory = (slot + 1) % self.memory_size

@@ -10,16 +10,16 @@ import numpy as np
 from selection.optimizers.base import EPSILON, Optimizer, Steps
 from selection.optimizers.operators import fit_members
 
-FIRST_WEP, LAST_WEP = 0.2, 1.0
-P = 6
-
 
 class MultiVerse(Optimizer):
+    first_wep, last_wep = 0.2, 1.0
+    p = 6.0
+
     def iterate(self) -> Steps:
         self.keep_fittest(self.size)
         x = self.positions
-        wep = FIRST_WEP + (LAST_WEP - FIRST_WEP) * self.progress  # eq. 3.3
-        tdr = 1 - self.progress ** (1 / P)  # eq. 3.4
+        wep = self.first_wep + (self.last_wep - self.first_wep) * self.progress  # eq. 3.3
+        tdr = 1 - self.progress ** (1 / self.p)  # eq. 3.4
         inflation = self.fitness[:, None] / (np.linalg.norm(self.fitness) + EPSILON)
         white_holes = np.take_along_axis(x, fit_members(self, x.shape), axis=0)
         moved = np.where(self.per_coordinate() < inflation, white_holes, x)  # eq. 3.1

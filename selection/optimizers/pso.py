@@ -9,19 +9,19 @@ import numpy as np
 from selection.optimizers.base import Optimizer, Steps
 from selection.optimizers.operators import pull
 
-COGNITIVE = SOCIAL = 2.0
-FIRST_INERTIA, LAST_INERTIA = 0.9, 0.2
-
 
 class ParticleSwarm(Optimizer):
+    cognitive = social = 2.0
+    first_inertia, last_inertia = 0.9, 0.2
+
     def start(self) -> None:
         self.particles = self.positions.copy()
         self.velocity = np.zeros_like(self.positions)
 
     def iterate(self) -> Steps:
-        inertia = FIRST_INERTIA + (LAST_INERTIA - FIRST_INERTIA) * self.progress
+        inertia = self.first_inertia + (self.last_inertia - self.first_inertia) * self.progress
         self.velocity = np.clip(
-            inertia * self.velocity + pull(self, self.particles, COGNITIVE, SOCIAL), -1, 1
+            inertia * self.velocity + pull(self, self.particles, self.cognitive, self.social), -1, 1
         )
         self.particles = self.particles + self.velocity
         yield from self.improve(self.particles)

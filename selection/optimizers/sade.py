@@ -13,15 +13,16 @@ from selection.optimizers.base import Optimizer, Steps
 from selection.optimizers.operators import binomial_crossover, distinct_others, roulette
 
 STRATEGIES = 4
-LEARNING_PERIOD = 50
-LEAST_CHANCE = 0.01
 
 
 class Sade(Optimizer):
+    learning_period = 50
+    least_chance = 0.01
+
     def start(self) -> None:
         self.chances = np.ones(STRATEGIES)
         self.mean_rates = np.full(STRATEGIES, 0.5)
-        self.history: deque[tuple[Array, Array, Array]] = deque(maxlen=LEARNING_PERIOD)
+        self.history: deque[tuple[Array, Array, Array]] = deque(maxlen=self.learning_period)
 
     def iterate(self) -> Steps:
         strategies = roulette(self.rng, self.chances, self.size)
@@ -32,7 +33,7 @@ class Sade(Optimizer):
         trials = np.where((trials < 0) | (trials > 1), self.per_coordinate(), trials)
         successes = yield from self.improve(trials, or_equal=True)
         self.history.append((strategies, rates, successes))
-        if len(self.history) == LEARNING_PERIOD:
+        if len(self.history) == self.learning_period:
             self._learn()
 
     def _trials(self, rates: Array) -> list[Array]:
@@ -51,6 +52,6 @@ class Sade(Optimizer):
         for strategy in range(STRATEGIES):
             tried = strategies == strategy
             good_rates = rates[tried & successes]
-            self.chances[strategy] = len(good_rates) / max(tried.sum(), 1) + LEAST_CHANCE
+            self.chances[strategy] = len(good_rates) / max(tried.sum(), 1) + self.least_chance
             if len(good_rates):
                 self.mean_rates[strategy] = np.median(good_rates)

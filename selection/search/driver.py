@@ -8,9 +8,9 @@ import numpy as np
 
 from edge_ids.batch.arrays import Array
 from edge_ids.errors import EdgeIdsError
-from selection.optimizers import OPTIMIZERS
-from selection.optimizers.base import THRESHOLD, Batch, Budget, Optimizer
+from selection.optimizers.base import THRESHOLD, Budget, Candidates, Optimizer
 from selection.search.fitness import KnnFitness
+from selection.search.methods import MethodLike, load_method
 
 Progress = Callable[[float, float], None]  # the share done, and the best fitness so far
 
@@ -26,7 +26,7 @@ class SearchResult:
 
 def search(
     fitness: KnnFitness,
-    optimizer: str,
+    optimizer: MethodLike,
     population: int = 30,
     iterations: int = 100,
     evaluations: int | None = None,
@@ -34,14 +34,15 @@ def search(
     progress: Progress | None = None,
 ) -> SearchResult:
     """Find a good mask of features. `evaluations`, if given, is the budget instead of `iterations`."""
-    if optimizer not in OPTIMIZERS:
-        raise EdgeIdsError(f"There is no optimizer {optimizer!r}: choose from {', '.join(OPTIMIZERS)}.")
+    chosen = load_method(optimizer)
     started = time.thread_time()
-    budget = Budget(population, iterations, evaluations)
-    # With one stream, all methods would start from the same population, and vote alike in a rule.
-    rng = np.random.default_rng([seed, *optimizer.encode()])
-    method = OPTIMIZERS[optimizer](fitness.dimensions, budget, rng)
-    minimize(method, CachedFitness(fitness), progress)
+    method = chosen.start(fitness.dimensions, Budget(population, iterations, evaluations), seed)
+    try:
+        minimize(method, CachedFitness(fitness), progress)
+    except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+        if chosen.is_own or not chosen.constants:
+            raise  # the author of the code needs the traceback
+        raise EdgeIdsError(f"{chosen.name} cannot run with those constants: {error}.") from error
     mask, value = method.best > THRESHOLD, method.best_fitness
     if not mask.any():  # a tiny budget met nothing but the empty mask, and no model can use that
         mask, value = ~mask, fitness.all_features_fitness
@@ -49,26 +50,26 @@ def search(
 
 
 def minimize(
-    method: Optimizer, objective: Callable[[Batch], Array], progress: Progress | None = None
+    method: Optimizer, objective: Callable[[Candidates], Array], progress: Progress | None = None
 ) -> None:
     """Ask and tell until the budget is spent."""
-    while (batch := method.ask()) is not None:
+    while (asked := method.ask()) is not None:
         done = method.progress
-        method.tell(objective(batch))
+        method.tell(objective(asked))
         if progress:
             progress(1.0 if method.ask() is None else done, method.best_fitness)
 
 
 class CachedFitness:
-    """The fitness of a batch of positions, computing each mask only as far as its cut-off needs."""
+    """The fitness of candidates, computing each mask only as far as its cut-off needs."""
 
     def __init__(self, fitness: KnnFitness) -> None:
         self._fitness = fitness
         self._known: dict[bytes, tuple[float, bool]] = {}  # a value, and whether exact or a lower bound
 
-    def __call__(self, batch: Batch) -> Array:
-        masks = np.ascontiguousarray(batch.positions > THRESHOLD)
-        return np.array(list(map(self._value, masks, batch.cutoffs.tolist())))
+    def __call__(self, asked: Candidates) -> Array:
+        masks = np.ascontiguousarray(asked.positions > THRESHOLD)
+        return np.array(list(map(self._value, masks, asked.cutoffs.tolist())))
 
     def _value(self, mask: Array, cutoff: float) -> float:
         key = mask.tobytes()
