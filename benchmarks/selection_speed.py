@@ -24,7 +24,7 @@ from benchmarks.usual_stack import usual_fitness
 from edge_ids.batch.arrays import Array
 from selection.data.datasets.loading import load_table
 from selection.optimizers import OPTIMIZERS
-from selection.optimizers.base import THRESHOLD, Candidates, Budget
+from selection.optimizers.base import THRESHOLD, Budget, Candidates
 from selection.search.driver import CachedFitness, minimize
 from selection.search.fitness import KnnFitness
 from selection.search.options import DATASET_NAMES, SearchOptions, Source
