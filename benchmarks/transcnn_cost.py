@@ -15,7 +15,7 @@ import click
 
 from benchmarks.harness import EDGE_IDS, ROOT, Bench, environment, table
 from benchmarks.shapes import capture
-from selection.search.options import DATASET_NAMES
+from selection.options import DATASET_NAMES
 
 SOURCES = (*DATASET_NAMES, "captures")
 HEADER = (

@@ -34,10 +34,11 @@ def command(
 
     if not captures:
         from edge_ids.model.file import Model
-        from selection.evaluation.scores import format_scores, score_table
+        from selection.evaluation.scores import score_table
+        from selection.metrics import format_scores
 
         scores = score_table(Model.load(settings.model), data, label, dataset)
-        click.echo(json.dumps(scores.as_dict()) if as_json else format_scores(scores))
+        click.echo(json.dumps(scores.as_dict()) if as_json else format_scores({"": scores}))
         return
 
     from edge_ids.settings.detector import load_detector

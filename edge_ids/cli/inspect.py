@@ -24,7 +24,8 @@ def command(path: Path | None, named: Path | None, as_json: bool) -> None:
     model = Model.load(path or named)
     if as_json:
         facts = {"model": model.name, "digest": model.digest, "daemon_refusal": _daemon_refusal(model)}
-        click.echo(json.dumps(facts | msgspec.to_builtins(model.info)))
+        training = {"training": msgspec.structs.asdict(model.info.training)}  # with its defaults
+        click.echo(json.dumps(facts | msgspec.to_builtins(model.info) | training))
         return
     for heading, text in _describe(model):
         # A model's names come from someone's table, and must not drive the terminal.
@@ -53,10 +54,10 @@ def _describe(model: "Model") -> Iterator[tuple[str, str]]:
             "Selection",
             f"{sum(info.mask)} of {len(info.mask)} features by {info.optimizer}, seed {info.seed}",
         )
-    if extractor := info.training.get("extractor"):
+    if extractor := info.training.extractor:
         yield "Extractor", f"{extractor}, which turns the inputs into {len(info.mask)} learned features"
     inputs = info.inputs
-    if column := info.training.get("text_column"):
+    if column := info.training.text_column:
         inputs = [f"the first {len(inputs)} tokens of the text in the column {column}"]
     width = max(map(len, inputs))
     for place, name in enumerate(inputs):

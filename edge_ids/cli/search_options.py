@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
-from selection.deep import require_extra
-from selection.search.options import SearchOptions
+from selection.extras import require_extra
+from selection.options import SearchOptions
 
 Command = Callable[..., None]
 

@@ -10,7 +10,7 @@ from edge_ids.cli.search_options import search_options
 from edge_ids.errors import EdgeIdsError
 from edge_ids.storage import replace_file
 from selection.optimizers import OPTIMIZERS
-from selection.search.options import CLASSIFIER_NAMES, DATASET_NAMES, SearchOptions, Source
+from selection.options import CLASSIFIER_NAMES, DATASET_NAMES, DEFAULT_OPTIMIZER, SearchOptions, Source
 
 _PATH = click.Path(path_type=Path)
 _RULES = [f"R{number}" for number in range(1, 14)]
@@ -34,7 +34,9 @@ _RULES = [f"R{number}" for number in range(1, 14)]
     help="Captures to generate of each scenario, with --captures.",
 )
 @click.option("--benign", type=_PATH, multiple=True, help="A capture of normal traffic to add to a table.")
-@click.option("--optimizer", type=click.Choice(list(OPTIMIZERS), False), help="[default: gto-bsa]")
+@click.option(
+    "--optimizer", type=click.Choice(list(OPTIMIZERS), False), help=f"[default: {DEFAULT_OPTIMIZER}]"
+)
 @click.option("--rule", type=click.Choice(_RULES, False), help="Let PSO, GWO, FFA and GA vote by this rule.")
 @click.option("--classifier", type=click.Choice(CLASSIFIER_NAMES, False), help="[default: knn on tables]")
 @search_options()
@@ -71,21 +73,23 @@ def command(
         if wrong:
             raise click.UsageError(message)
     _check_destination(out, [*data, *benign, *filter(None, [captures])])
-    method = rule or optimizer or "gto-bsa"
+    method = rule or optimizer or DEFAULT_OPTIMIZER
 
     from selection.training.tables import select_on_table
 
     if captures:
         from selection.training.captures import select_on_captures
 
-        outcome = select_on_captures(
+        selection = select_on_captures(
             captures, split, options, optimizer=method, classifier=classifier, variants=scenarios
         )
     else:
-        outcome = select_on_table(Source(dataset, data, label), options, method, classifier or "knn", benign)
-    replace_file(out, outcome.content)
-    click.echo(json.dumps(outcome.as_dict() | {"model": str(out)}) if as_json else outcome.as_text())
-    click.echo(f"Wrote {out} ({len(outcome.content) / 1000:,.0f} kB).", err=True)
+        selection = select_on_table(
+            Source(dataset, data, label), options, method, classifier or "knn", benign
+        )
+    replace_file(out, selection.content)
+    click.echo(json.dumps(selection.as_dict() | {"model": str(out)}) if as_json else selection.as_text())
+    click.echo(f"Wrote {out} ({len(selection.content) / 1000:,.0f} kB).", err=True)
 
 
 def _check_destination(out: Path, inputs: list[Path]) -> None:

@@ -46,6 +46,30 @@ class Thresholds(msgspec.Struct, frozen=True):
     default_evidence: Positive = 20.0
 
 
+class Training(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a model was trained on, and so how to read a table for it."""
+
+    captures: int | None = None  # how many; None for a model of a table
+    scenarios: int | None = None
+    dataset: str | None = None  # the benchmark, or else
+    label: str | None = None  # the column of classes
+    binary: bool = False  # every class but the normal one became "attack"
+    live: bool = True  # the inputs are the catalogue's features, and not a table's own columns
+    columns: list[str] | None = None  # the inputs, as the table names them
+    categories: dict[str, list[str]] = {}  # by column, in the order of their numbers
+    text_column: str | None = None
+    tokenizer: str | None = None  # as JSON
+    extractor: str | None = None
+    network: dict[str, float | int] = {}  # how the extractor's training went
+
+    def of_columns(self, columns: list[str]) -> Self:
+        categories = {name: values for name, values in self.categories.items() if name in columns}
+        return msgspec.structs.replace(self, columns=columns, categories=categories)
+
+    def __contains__(self, name: str) -> bool:
+        return getattr(self, name) is not None
+
+
 class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
     inputs: list[str]  # the graph's input columns, unscaled: catalogue names, if the daemon is to run it
@@ -60,7 +84,7 @@ class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
     thresholds: Thresholds = Thresholds()
     scores: dict[str, Any] = {}
     credit: str = ""
-    training: dict[str, Any] = {}  # how a table's columns and labels were read
+    training: Training = Training()
 
     def __post_init__(self) -> None:
         if self.format_version < 1:

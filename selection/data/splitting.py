@@ -1,11 +1,12 @@
-"""Samples in which rare classes count, and splits that equal rows never straddle."""
+"""Samples in which rare classes count, and splits that keep the mix of classes."""
 
 import numpy as np
 
 from edge_ids.batch.arrays import Array
+from edge_ids.errors import EdgeIdsError
 
 RARE_SHARE = 0.2  # of a sample is set aside, in equal parts, for the classes that need it
-LARGE_GROUP = 0.01  # of its class
+HELD_OUT_SHARE = 0.2
 
 
 def row_groups(rows: Array) -> Array:
@@ -13,6 +14,12 @@ def row_groups(rows: Array) -> Array:
     canonical = np.ascontiguousarray(np.where(np.isnan(rows), np.nan, rows + 0.0))  # one NaN, one zero
     packed = canonical.view(np.dtype((np.void, canonical.shape[1] * canonical.itemsize)))
     return np.unique(packed.ravel(), return_inverse=True)[1]
+
+
+def is_among(rows: Array, others: Array) -> Array:
+    """Which of the rows equal one of the others."""
+    groups = row_groups(np.concatenate([rows, others]))
+    return np.isin(groups[: len(rows)], groups[len(rows) :])
 
 
 def take_first(labels: Array, order: Array, size: int) -> Array:
@@ -35,23 +42,14 @@ def sample(labels: Array, size: int, random: np.random.Generator) -> Array:
     return take_first(labels, random.permutation(len(labels)), size)
 
 
-def hold_out(rows: Array, labels: Array, share: float, random: np.random.Generator) -> Array:
-    """A mask of about `share` of each class, made of whole groups of equal rows.
-
-    Large groups stay behind: one would sway the score alone, and the model needs the commonest rows.
-    """
-    groups = row_groups(rows)
-    sizes = np.bincount(groups)
+def hold_out(labels: Array, random: np.random.Generator) -> Array:
+    """A mask of a fifth of each class, which leaves rows on both sides wherever a class has two."""
     order = random.permutation(len(labels))
-    group_labels = labels[order[np.unique(groups[order], return_index=True)[1]]]
-    held = np.zeros(len(sizes), bool)
-    for label in np.unique(group_labels):
-        members = random.permutation(np.flatnonzero(group_labels == label))
-        if len(members) < 2:
-            continue
-        wanted = share * sizes[members].sum()
-        small = members[sizes[members] <= max(LARGE_GROUP * sizes[members].sum(), sizes[members].min())]
-        count = np.searchsorted(np.cumsum(sizes[small]), wanted, side="right")
-        held[small[: max(1, count)]] = True
-    mask: Array = held[groups]
-    return mask
+    held = np.zeros(len(labels), bool)
+    for label in np.unique(labels):
+        members = order[labels[order] == label]
+        if len(members) > 1:
+            held[members[: max(1, round(HELD_OUT_SHARE * len(members)))]] = True
+    if not held.any():
+        raise EdgeIdsError("There are too few rows to hold any out; give at least 3 of a class.")
+    return held

@@ -1,7 +1,6 @@
 """The encoder for text: pretrained DistilBERT, of which only the top layer is tuned (section 4.1.1)."""
 
 import functools
-from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
 
@@ -9,18 +8,15 @@ import numpy as np
 import onnx
 import torch
 import transformers
-from safetensors import SafetensorError
-from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from edge_ids.batch.arrays import Array
-from edge_ids.errors import EdgeIdsError
+from selection.data.datasets.pretrained import load_pretrained
+from selection.data.datasets.text import MAX_TOKENS, NO_TOKEN, token_counts
 from selection.deep.encoder import Attention, Encoder, EncoderLayer, Recipe
-from selection.deep.text import MAX_TOKENS, NO_TOKEN, token_counts
 from selection.models.graphs import graph
 
-DISTILBERT = "distilbert/distilbert-base-uncased"
 MAX_REMEMBERED_BYTES = 1 << 30
 _TEXTS_AT_ONCE = 16  # of similar length, so that little work goes on padding
 _IGNORED = -1e9  # an attention score
@@ -103,37 +99,13 @@ class TextEncoder(Encoder):
         return self.top.forward(states, _padding_bias(ids), first_only=True).flatten(1)
 
 
-def load_tokenizer(name: str | None) -> Tokenizer:
-    config = _load(transformers.AutoConfig.from_pretrained, name)
-    if config.model_type != "distilbert" or config.max_position_embeddings < MAX_TOKENS:
-        raise EdgeIdsError(
-            f"{name} is not a DistilBERT that reads {MAX_TOKENS} tokens; give another --text-encoder."
-        )
-    tokenizer: Tokenizer = _load(transformers.AutoTokenizer.from_pretrained, name).backend_tokenizer
-    if not config.vocab_size / 2 < tokenizer.get_vocab_size() <= config.vocab_size:
-        raise EdgeIdsError(f"{name} lacks the vocabulary of its model; copy its tokenizer's files there too.")
-    return tokenizer
-
-
 @functools.lru_cache(maxsize=1)
 def _pretrained_layers(name: str | None) -> tuple[FrozenLayers, EncoderLayer]:
     with torch.random.fork_rng():  # so that a run draws the same weights whether or not it loads these
-        bert = _load(transformers.AutoModel.from_pretrained, name, use_safetensors=True, dtype=torch.float32)
+        bert = load_pretrained(
+            transformers.AutoModel.from_pretrained, name, use_safetensors=True, dtype=torch.float32
+        )
     return FrozenLayers(bert), _layer(bert.transformer.layer[-1])
-
-
-def _load(loader: Callable[..., Any], name: str | None, **arguments: Any) -> Any:
-    settings: Any = transformers.logging
-    settings.set_verbosity_error()  # it would list the language-modelling weights that are not used
-    settings.disable_progress_bar()
-    try:
-        return loader(name or DISTILBERT, trust_remote_code=False, **arguments)
-    except (OSError, ValueError, SafetensorError) as error:
-        cause = str(error).splitlines()[0][:200].rstrip(". ")
-        raise EdgeIdsError(
-            f"The text encoder {name or DISTILBERT} could not be loaded ({cause}); "
-            "check the connection, or give --text-encoder a folder that holds it."
-        ) from error
 
 
 def _layer(block: Any) -> EncoderLayer:

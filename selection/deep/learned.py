@@ -13,7 +13,7 @@ import torch
 from edge_ids.batch.arrays import Array
 from edge_ids.errors import EdgeIdsError
 from edge_ids.model.file import INPUT, ModelInfo
-from selection.data.splitting import row_groups
+from selection.data.splitting import is_among, row_groups
 from selection.deep.encoder import Encoder
 from selection.deep.fitting import Fit, Labelled, fit, in_batches, progress_bar
 from selection.deep.network import TransCnn
@@ -22,8 +22,7 @@ from selection.deep.tracing import extractor_graphs
 from selection.models.classifiers import Trained
 from selection.models.export import Extractor, export_model
 from selection.models.graphs import chain
-from selection.models.scaling import Scaling
-from selection.search.options import SearchOptions
+from selection.options import SearchOptions
 from selection.search.problem import Problem
 
 FEATURE_TOLERANCE = 1e-2  # relative. Rounding stays far below it, and a wrong graph far above.
@@ -104,7 +103,7 @@ class LearnedFeatures:
         info = msgspec.structs.replace(
             info,
             scores=info.scores | {"pytorch_agreement": float(same.mean())},
-            training=info.training | {"extractor": "transcnn", "network": asdict(self.fit)},
+            training=msgspec.structs.replace(info.training, extractor="transcnn", network=asdict(self.fit)),
         )
         # Now and then a feature rounds the other way, so the rest of the file is checked on onnxruntime's.
         return export_model(trained, info, rows, Extractor(graphs, lambda _: served)), info
@@ -119,8 +118,9 @@ def learn_problem(
     it had learned by heart, any few features would look perfect.
     """
     rows, labels = problem.train_x, problem.train_y
-    groups = row_groups(rows)
-    fitted = ~np.isin(groups, groups[problem.check_rows])
+    fitted = ~is_among(rows, rows[problem.check_rows])
+    if len(np.unique(labels[fitted])) < len(np.unique(labels)):  # a class of few different rows
+        fitted = ~np.isin(np.arange(len(rows)), problem.check_rows)
     learned = LearnedFeatures.learn(
         Labelled(rows[fitted], labels[fitted]),
         Labelled(rows[problem.check_rows], problem.check_y),
@@ -129,16 +129,7 @@ def learn_problem(
         quiet,
     )
     train_x, test_x = np.split(learned.transform(np.concatenate([rows, problem.test_x])), [len(rows)])
-    scaling = Scaling.fit(train_x)
-    return replace(
-        problem,
-        names=learned.names,
-        train_x=train_x,
-        test_x=test_x,
-        scaling=scaling,
-        fit_x=scaling.apply(train_x[problem.fit_rows]),
-        check_x=scaling.apply(train_x[problem.check_rows]),
-    ), learned
+    return replace(problem, names=learned.names, train_x=train_x, test_x=test_x), learned
 
 
 def _encoder(training_rows: Array, options: SearchOptions) -> Encoder:

@@ -1,10 +1,7 @@
-"""How well predictions match labels, and a model's scores on a whole table."""
+"""A model's scores on a whole table."""
 
-import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,82 +12,12 @@ from edge_ids.incidents.evidence import family
 from edge_ids.model.file import MAX_CLASSES, Model, ModelInfo
 from selection.data.datasets.labels import ATTACK, alert_classes
 from selection.data.datasets.reading import Reader, Rows
+from selection.data.datasets.text import TextColumn
 from selection.data.tables.cells import key
 from selection.data.tables.columns import encode_as_trained
-from selection.deep.text import TextColumn
-from selection.search.options import Source
-
-_MEASURES = ("precision", "recall", "f1")
-
-
-@dataclass(frozen=True)
-class Scores:
-    classes: Sequence[str]
-    alert_classes: Sequence[str]
-    confusion: Array  # true classes by predicted classes
-
-    @property
-    def accuracy(self) -> float:
-        return float(self.confusion.trace() / self.confusion.sum())
-
-    @property
-    def attack_accuracy(self) -> float | None:
-        """Attack against normal, whatever the kind of attack. None without a normal class."""
-        normal = np.array(self.alert_classes) == NORMAL
-        agree = self.confusion[normal[:, None] == normal].sum()
-        return float(agree / self.confusion.sum()) if normal.any() else None
-
-    def by_class(self) -> dict[str, dict[str, Any]]:
-        """A measure is None where no row bears on it."""
-        right, true, predicted = self.confusion.diagonal(), self.confusion.sum(1), self.confusion.sum(0)
-        return {
-            name: {
-                "rows": int(true[place]),
-                "precision": _share(right[place], predicted[place]),
-                "recall": _share(right[place], true[place]),
-                "f1": _share(2 * right[place], true[place] + predicted[place]),
-            }
-            for place, name in enumerate(self.classes)
-        }
-
-    def as_dict(self) -> dict[str, Any]:
-        return {
-            "rows": int(self.confusion.sum()),
-            "accuracy": self.accuracy,
-            "attack_accuracy": self.attack_accuracy,
-            "classes": self.by_class(),
-            "confusion": self.confusion.tolist(),
-        }
-
-
-def score_predictions(
-    truth: Array, predicted: Array, classes: Sequence[str], alert_classes: Sequence[str]
-) -> Scores:
-    return Scores(classes, alert_classes, _confusion(truth, predicted, len(classes), len(classes)))
-
-
-def format_scores(scores: Scores, all_features: Scores | None = None) -> str:
-    """A table by class, with the scores of all features beside it if given."""
-    sides = [scores, all_features] if all_features else [scores]
-    width = max(len("Attack or normal"), *map(len, scores.classes))
-
-    def line(name: str, rows: object, cells: Sequence[str]) -> str:
-        return f"{name:<{width}}{rows:>11}" + "".join(f"{cell:>11}" for cell in cells)
-
-    lines = [line("", "", [f"{'Selected features':>33}", f"{'All features':>33}"])] if all_features else []
-    lines.append(line("Class", "Rows", [measure.capitalize() for measure in _MEASURES] * len(sides)))
-    tables = [side.by_class() for side in sides]
-    for name, row in tables[0].items():
-        cells = [_percent(table[name][measure]) for table in tables for measure in _MEASURES]
-        lines.append(line(name, f"{row['rows']:,}", cells))
-    totals: dict[str, list[float | None]] = {
-        "Accuracy": [side.accuracy for side in sides],
-        "Attack or normal": [side.attack_accuracy for side in sides],
-    }
-    for name, shares in totals.items():
-        if shares[0] is not None:
-            lines.append(line(name, f"{scores.confusion.sum():,}", [f"{_percent(s):>33}" for s in shares]))
-    return "\n".join(lines)
+from selection.metrics import Scores, confusion_matrix
+from selection.options import Source
+from selection.printing import say
 
 
 def score_table(
@@ -99,21 +26,21 @@ def score_table(
     """Score every row. Unless told otherwise, the table is read as the model's training table was."""
     info = model.info
     if not (label or dataset):
-        label, dataset = info.training.get("label"), info.training.get("dataset")
+        label, dataset = info.training.label, info.training.dataset
     reader = Reader(Source(dataset, tuple(paths), label))
     counts = np.zeros((MAX_CLASSES, len(info.classes)), int)
     for rows in _model_rows(reader, info):
-        counts += _confusion(rows.labels, model.score(rows.features).argmax(axis=1), *counts.shape)
-    print(*reader.report.lines(), sep="\n", file=sys.stderr)
+        counts += confusion_matrix(rows.labels, model.score(rows.features).argmax(axis=1), *counts.shape)
+    say(*reader.report.lines())
     if not counts.any():
         raise EdgeIdsError(f"{reader.sheets[0].part} has no usable rows; check its export.")
     return _match_classes(info, reader, counts)
 
 
 def _model_rows(reader: Reader, info: ModelInfo) -> Iterator[Rows]:
-    if "text_column" in info.training:
-        return TextColumn.from_notes(info.training).read(reader)
-    if reader.benchmark and info.training.get("live", True):
+    if info.training.text_column:
+        return TextColumn.from_training(info.training).read(reader)
+    if reader.benchmark and info.training.live:
         if missing := sorted(set(info.inputs) - set(reader.live_names(reader.benchmark))):
             raise EdgeIdsError(
                 f"The model needs {', '.join(missing)}, which this {reader.benchmark.title} table cannot "
@@ -125,8 +52,8 @@ def _model_rows(reader: Reader, info: ModelInfo) -> Iterator[Rows]:
     def column(name: str) -> str:
         return aliases.get(key(name), key(name) or name)
 
-    columns = [column(name) for name in info.training.get("columns", info.inputs)]
-    categories = {column(name): values for name, values in info.training.get("categories", {}).items()}
+    columns = [column(name) for name in info.training.columns or info.inputs]
+    categories = {column(name): values for name, values in info.training.categories.items()}
     return reader.columns(columns, lambda batch: encode_as_trained(batch, columns, categories))
 
 
@@ -143,7 +70,7 @@ def _match_classes(info: ModelInfo, reader: Reader, counts: Array) -> Scores:
             place = alerts.index(alert)
         elif family(alert) in info.alert_classes:  # a model with one class for dos and ddos
             place = alerts.index(family(alert))
-        elif alert != NORMAL and info.training.get("binary") and ATTACK in names:
+        elif alert != NORMAL and info.training.binary and ATTACK in names:
             place = names.index(ATTACK)
         elif row.any():
             place = len(classes)
@@ -153,16 +80,3 @@ def _match_classes(info: ModelInfo, reader: Reader, counts: Array) -> Scores:
             continue
         confusion[place, : len(row)] += row
     return Scores(classes, alerts, confusion[: len(classes), : len(classes)])
-
-
-def _confusion(truth: Array, predicted: Array, rows: int, columns: int) -> Array:
-    cells = truth.astype(np.intp) * columns + predicted
-    return np.bincount(cells, minlength=rows * columns).reshape(rows, columns)
-
-
-def _share(part: int, whole: int) -> float | None:
-    return float(part / whole) if whole else None
-
-
-def _percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"

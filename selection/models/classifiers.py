@@ -9,13 +9,15 @@ import onnx
 from edge_ids.batch.arrays import Array
 from edge_ids.errors import EdgeIdsError
 from selection.data.splitting import sample
+from selection.models.boosting import BoostedTrees
 from selection.models.graphs import graph
 from selection.models.neighbours import CondensedNeighbours
 from selection.models.scaling import Scaling
 from selection.models.svm import SupportVectors
 from selection.models.trees import Trees
-from selection.search.options import CLASSIFIER_NAMES
+from selection.options import CLASSIFIER_NAMES
 
+BOOSTED_TREES = "boosted trees"
 MAX_ROWS = {"knn": 64_000, "svm": 10_000}  # their fits take more than linear time
 
 
@@ -77,6 +79,8 @@ def train(
     if len(seen) < 2:
         raise EdgeIdsError("The training rows are all of one class; give rows of at least two.")
     rows, weights = rows[chosen].astype(np.float32, copy=False), weights[chosen]
+    if name == BOOSTED_TREES:
+        return Trained(BoostedTrees.fit(rows, codes, weights, seed), seen, class_count)
     scaling = Scaling.fit(rows)
     scaled = scaling.apply(rows)
     classifier: Classifier

@@ -1,35 +1,30 @@
-"""From a manifest and the scenarios to a model: search, fit, calibrate, export."""
+"""A manifest and the scenarios as the material of a model."""
 
 import math
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-import msgspec
 import numpy as np
 
 from edge_ids.batch.arrays import Array
 from edge_ids.features.catalogue import CATALOGUE
 from edge_ids.incidents.events import NORMAL
 from edge_ids.incidents.evidence import FLOOD, family
-from edge_ids.model.file import Model, ModelInfo, Thresholds
+from edge_ids.model.file import Thresholds, Training
 from selection.data.manifest import Capture, read_manifest
-from selection.evaluation.outcome import TRAINED_ON_CAPTURES
-from selection.evaluation.scores import Scores, score_predictions
-from selection.models.boosting import BoostedTrees
-from selection.models.classifiers import Trained, train
-from selection.models.export import export_model, with_info
-from selection.models.scaling import Scaling
+from selection.models.classifiers import BOOSTED_TREES
+from selection.options import SearchOptions
+from selection.printing import say
 from selection.scenarios import BENIGN_SCENARIOS
 from selection.scenarios.attacks import ATTACKS
 from selection.search.fitness import KnnFitness
-from selection.search.options import SearchOptions
+from selection.search.problem import Problem
 from selection.training.calibration import UNSEEN_NUMBERS, calibrate
+from selection.training.recipe import Material, Selection, make_model
 from selection.training.rows import Rows, sample_rows
 from selection.training.sources import Scenario, Source, for_each, scenarios
-from selection.training.tables import Outcome, run_search
 
 # These tell more about one network's services or stacks than about attacks, and a model would learn them.
 _SITE_SPECIFIC = {"dest_port", "psh_packets", "ack_packets", "src_mean_size", "dst_mean_size"}
@@ -88,7 +83,7 @@ def select_on_captures(
     optimizer: str,
     classifier: str | None,
     variants: int = 60,
-) -> Outcome:
+) -> Selection:
     """`variants` is the number of captures generated of each scenario."""
     captures = read_manifest(manifest, split, "train")
     # False alerts come from benign corners that no scenario visited, so there are twice as many of those.
@@ -99,55 +94,26 @@ def select_on_captures(
         most = _ROWS_OF_A_CAPTURE if place < len(captures) else _ROWS_OF_A_SCENARIO
         return sample_rows(capture, CANDIDATES, most, np.random.default_rng([options.seed, place]))
 
-    print(f"Metering {len(captures)} captures and {len(sources) - len(captures)} scenarios.", file=sys.stderr)
+    say(f"Metering {len(captures)} captures and {len(sources) - len(captures)} scenarios.")
     sampled = for_each(sample, sources, "Metering", options.jobs)
     classes = [NORMAL, *sorted({family(each.label) for each in sampled} - {NORMAL})]
     pool = Pool.of(sources, sampled, classes)
     del sampled
     if options.classes == "binary":
-        print(
-            "Incidents need the kind of attack, so --classes binary applies to the search only.",
-            file=sys.stderr,
-        )
-    raw_rows, names, learned = pool.rows, CANDIDATES, None
-    if options.extractor == "transcnn":
-        from selection.deep.pool import learn_pool
-
-        pool, learned = learn_pool(pool, pool.folds < _CHECK_FOLD, pool.folds == _CHECK_FOLD, options)
-        names = learned.names
-    always = np.isin(names, _ALWAYS_KEPT)
-    result = run_search(_fitness(pool, always, options), optimizer, options)
-    result = replace(result, mask=result.mask | always)
-    features = [name for name, kept in zip(names, result.mask, strict=True) if kept]
-
-    print("Training on the selected features, and on all of them to compare.", file=sys.stderr)
-    trained, scores = _fit_and_score(pool, result.mask, classes, classifier, options)
-    baseline = _fit_and_score(pool, np.ones_like(result.mask), classes, classifier, options)[1]
-    info = ModelInfo(
-        inputs=CANDIDATES if learned else features,
-        classes=classes,
-        alert_classes=classes,
-        candidates=names,
-        mask=result.mask.tolist(),
-        classifier=classifier or "boosted trees",
-        optimizer=optimizer,
-        seed=options.seed,
-        thresholds=_START,
-        scores={"fitness": result.fitness, "test_accuracy": scores.accuracy, "test": scores.as_dict()},
-        credit=_credit(captures),
-        training={TRAINED_ON_CAPTURES: len(captures), "scenarios": len(sources) - len(captures)},
-    )
-    if learned:
-        content, info = learned.export(trained, info, raw_rows)
-    else:
-        content = export_model(trained, info, raw_rows[:, result.mask])
-
-    print("Calibrating alert thresholds on benign traffic.", file=sys.stderr)
+        say("Incidents need the kind of attack, so --classes binary applies to the search only.")
     unseen = scenarios(BENIGN_SCENARIOS, options.seed, range(UNSEEN_NUMBERS, UNSEEN_NUMBERS + variants // 2))
     benign = [*unseen, *(capture for capture in captures if capture.label == NORMAL)]
-    thresholds = calibrate(Model(content), _START, benign, _QUIET_SHARE)
-    content = with_info(content, msgspec.structs.replace(info, thresholds=thresholds))
-    return Outcome(content, features, len(pool.rows), result, scores, baseline)
+    material = Material(
+        problem=_problem(pool, classes, options),
+        rows=len(pool.rows),
+        credit=_credit(captures),
+        training=Training(captures=len(captures), scenarios=len(sources) - len(captures)),
+        always_kept=_ALWAYS_KEPT,
+        fitness=_fitness,
+        thresholds=_START,
+        calibrate=lambda model: calibrate(model, _START, benign, _QUIET_SHARE),
+    )
+    return make_model(material, options, optimizer, classifier or BOOSTED_TREES)
 
 
 class _KeepingFitness(KnnFitness):
@@ -161,41 +127,43 @@ class _KeepingFitness(KnnFitness):
         return super().__call__(mask | self._always, cutoff)
 
 
-def _fitness(pool: Pool, always: Array, options: SearchOptions) -> KnnFitness:
+def _fitness(rows: Problem, options: SearchOptions) -> KnnFitness:
+    fit_y, check_y = rows.fit_y, rows.check_y
+    if options.classes == "binary":
+        fit_y, check_y = np.minimum(fit_y, 1), np.minimum(check_y, 1)
+    # Learned features have other names, and none of them is kept for certain.
+    always = np.isin(rows.names, _ALWAYS_KEPT)
+    return _KeepingFitness(always, (rows.fit_x, fit_y), (rows.check_x, check_y), options.fitness_weight)
+
+
+def _problem(pool: Pool, classes: list[str], options: SearchOptions) -> Problem:
     """Validates on other captures than it fits, and mostly on rows that some masks get right and others not.
 
     Nearly all rows are easy under any mask, and would hide the few that need a certain feature.
     """
     rng = np.random.default_rng(options.seed)
-    labels = np.minimum(pool.labels, 1) if options.classes == "binary" else pool.labels
+    test = pool.folds == _TEST_FOLD
+    place_in_training = np.cumsum(~test) - 1
     fit = pool.draw(pool.folds < _CHECK_FOLD, round(0.8 * options.search_rows), rng)
-    scale = Scaling.fit(pool.rows[fit]).apply
-
-    def on(check: Array) -> KnnFitness:
-        fitted, checked = ((scale(pool.rows[rows]), labels[rows]) for rows in (fit, check))
-        return _KeepingFitness(always, fitted, checked, options.fitness_weight)
-
-    offered = pool.draw((pool.folds >= _CHECK_FOLD) & (pool.folds < _TEST_FOLD), 3 * options.search_rows, rng)
-    trial, masks = on(offered), rng.random((_TRIAL_MASKS, pool.rows.shape[1])) < 0.5
-    wrong = np.mean([trial.predict(mask | always) != labels[offered] for mask in masks], axis=0)
+    offered = pool.draw((pool.folds >= _CHECK_FOLD) & ~test, 3 * options.search_rows, rng)
+    problem = Problem(
+        train_x=pool.rows[~test],
+        train_y=pool.labels[~test],
+        weights=pool.weights[~test],
+        fit_rows=place_in_training[fit],
+        check_rows=place_in_training[offered],
+        test_x=pool.rows[test],
+        test_y=pool.labels[test],
+        names=CANDIDATES,
+        classes=classes,
+        alert_classes=classes,
+    )
+    trial, always = _fitness(problem, options), np.isin(CANDIDATES, _ALWAYS_KEPT)
+    truth = np.minimum(problem.check_y, 1) if options.classes == "binary" else problem.check_y
+    masks = rng.random((_TRIAL_MASKS, len(CANDIDATES))) < 0.5
+    wrong = np.mean([trial.predict(mask | always) != truth for mask in masks], axis=0)
     order = np.argsort(rng.exponential(size=len(offered)) / (wrong * (1 - wrong) + 0.002))
-    return on(offered[order[: round(0.2 * options.search_rows)]])
-
-
-def _fit_and_score(
-    pool: Pool, mask: Array, classes: list[str], classifier: str | None, options: SearchOptions
-) -> tuple[Trained, Scores]:
-    rows, test = pool.rows[:, mask], pool.folds == _TEST_FOLD
-    fit_x, fit_y, weights = rows[~test], pool.labels[~test], pool.weights[~test]
-    if classifier:
-        trained = train(
-            classifier, fit_x, fit_y, len(classes), seed=options.seed, weights=weights, jobs=options.jobs
-        )
-    else:
-        trained = Trained(
-            BoostedTrees.fit(fit_x, fit_y, weights, options.seed), np.unique(fit_y), len(classes)
-        )
-    return trained, score_predictions(pool.labels[test], trained.predict(rows[test]), classes, classes)
+    return replace(problem, check_rows=problem.check_rows[order[: round(0.2 * options.search_rows)]])
 
 
 def _credit(captures: Sequence[Capture]) -> str:

@@ -5,8 +5,8 @@ describe flows that have ended. The daemon meets everyday traffic and any flood,
 second after it starts.
 """
 
-import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +17,10 @@ from edge_ids.features.flow import FLOW_FEATURES
 from edge_ids.incidents.events import NORMAL
 from edge_ids.incidents.evidence import FLOOD, family
 from selection.data.datasets.benchmark import computable_features, times
-from selection.data.datasets.loading import Table
-from selection.data.splitting import row_groups
-from selection.search.problem import Split
+from selection.data.splitting import is_among
+from selection.options import SearchOptions
+from selection.printing import say
+from selection.search.problem import Problem, draw_search_rows
 from selection.training.benign import everyday_rows, one_way_rows
 
 YOUNG_SECONDS = 0.8  # the meter's first look at a flow
@@ -31,29 +32,31 @@ _OFTEN_UNANSWERED = range(40, 160)  # the UDP ports around those of DNS, DHCP an
 _FAST_SHARE, _FASTEST_STREAM = 0.2, 2_000
 
 
-def widen_for_gateway(table: Table, split: Split, seed: int, benign: Sequence[Path]) -> Split:
+def widen_for_gateway(problem: Problem, options: SearchOptions, benign: Sequence[Path]) -> Problem:
     """Add everyday benign flows, and young forms of the table's floods. The test rows stay as they are."""
+    seed = options.seed
     random = np.random.default_rng([seed, 2])
-    most = max(MIN_EVERYDAY_ROWS, int(EVERYDAY_SHARE * len(split.train_y)))
+    most = max(MIN_EVERYDAY_ROWS, int(EVERYDAY_SHARE * len(problem.train_y)))
     # One flow's first second cannot tell DoS from DDoS, so all young floods go to one class.
-    floods = [place for place, name in enumerate(table.alert_classes) if family(name) == FLOOD]
-    whole = split.train_x[np.isin(split.train_y, floods)]
-    young = young_floods(table.names, whole, random)[: int(YOUNG_SHARE * len(split.train_y))]
-    everyday = [everyday_rows(table.names, seed, benign), one_way_rows(table.names, seed)]
-    normal = random.permutation(np.concatenate([*everyday, harmless_twins(table.names, young[::2])]))[:most]
+    floods = [place for place, name in enumerate(problem.alert_classes) if family(name) == FLOOD]
+    whole = problem.train_x[np.isin(problem.train_y, floods)]
+    young = young_floods(problem.names, whole, random)[: int(YOUNG_SHARE * len(problem.train_y))]
+    everyday = [everyday_rows(problem.names, seed, benign), one_way_rows(problem.names, seed)]
+    normal = random.permutation(np.concatenate([*everyday, harmless_twins(problem.names, young[::2])]))[:most]
     rows = np.concatenate([normal, young])
-    labels = np.repeat([table.alert_classes.index(NORMAL), max(floods, default=0)], [len(normal), len(young)])
-
-    groups = row_groups(np.concatenate([rows, split.test_x]))
-    fresh = ~np.isin(groups[: len(rows)], groups[len(rows) :])
-    print(
-        f"Added to the training rows: {fresh[: len(normal)].sum():,} everyday benign flows, and "
-        f"{fresh[len(normal) :].sum():,} flood flows as they would look in their first second.",
-        file=sys.stderr,
+    labels = np.repeat(
+        [problem.alert_classes.index(NORMAL), max(floods, default=0)], [len(normal), len(young)]
     )
-    order = random.permutation(len(split.train_y) + fresh.sum())
-    train_x = np.concatenate([split.train_x, rows[fresh]])[order]
-    return Split(train_x, np.concatenate([split.train_y, labels[fresh]])[order], split.test_x, split.test_y)
+
+    fresh = ~is_among(rows, problem.test_x)
+    say(
+        f"Added to the training rows: {fresh[: len(normal)].sum():,} everyday benign flows, and "
+        f"{fresh[len(normal) :].sum():,} flood flows as they would look in their first second."
+    )
+    order = random.permutation(len(problem.train_y) + fresh.sum())
+    train_x = np.concatenate([problem.train_x, rows[fresh]])[order]
+    train_y = np.concatenate([problem.train_y, labels[fresh]])[order]
+    return replace(problem, **vars(draw_search_rows(train_x, train_y, options.search_rows, seed)))
 
 
 def young_floods(names: Sequence[str], rows: Array, random: np.random.Generator) -> Array:

@@ -13,7 +13,7 @@ from selection.deep import learned as learned_module
 from selection.deep.learned import learn_problem
 from selection.deep.tracing import extractor_graphs
 from selection.models.classifiers import train
-from selection.search.options import CLASSIFIER_NAMES, SearchOptions, Source
+from selection.options import CLASSIFIER_NAMES, SearchOptions, Source
 from selection.search.problem import prepare
 
 OPTIONS = SearchOptions(extractor="transcnn", epochs=20)

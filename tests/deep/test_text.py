@@ -12,12 +12,13 @@ transformers = pytest.importorskip("transformers")
 from edge_ids.errors import EdgeIdsError
 from edge_ids.model.file import Model
 from selection.data.datasets.loading import load_table
+from selection.data.datasets.pretrained import DISTILBERT
+from selection.data.datasets.text import MAX_TOKENS, TextColumn, token_counts
 from selection.deep import distilbert
-from selection.deep.distilbert import DISTILBERT, FrozenLayers, TextEncoder
+from selection.deep.distilbert import FrozenLayers, TextEncoder
 from selection.deep.learned import learn_problem
-from selection.deep.text import MAX_TOKENS, TextColumn, token_counts
 from selection.evaluation.scores import score_table
-from selection.search.options import SearchOptions, Source
+from selection.options import SearchOptions, Source
 from selection.search.problem import prepare
 from selection.training.tables import select_on_table
 

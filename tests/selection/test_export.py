@@ -14,7 +14,7 @@ from selection.models.export import Extractor, export_model, with_info
 from selection.models.graphs import chain, graph
 from selection.models.neighbours import CondensedNeighbours
 from selection.models.scaling import Scaling
-from selection.search.options import CLASSIFIER_NAMES
+from selection.options import CLASSIFIER_NAMES
 
 
 def clusters(classes, seed=0, count=600):

@@ -7,23 +7,12 @@ from selection.data.datasets.reservoir import Reservoir
 from selection.data.splitting import hold_out, row_groups, sample
 
 
-@given(st.integers(0, 2**31), st.integers(2, 40))
-def test_equal_rows_never_straddle_a_split_and_every_class_is_on_both_sides(seed, values):
-    random = np.random.default_rng(seed)
-    labels = random.integers(0, 3, 400)
-    rows = np.float32(np.column_stack([labels, random.integers(0, values, (400, 2))]))
-    rows[rows[:, 1] == 0, 1] = np.nan
-    held = hold_out(rows, labels, 0.2, random)
-    assert not {row.tobytes() for row in rows[held]} & {row.tobytes() for row in rows[~held]}
-    assert set(labels[held]) == set(labels[~held]) == {0, 1, 2}
-
-
-def test_a_fifth_of_each_class_is_held_out_and_a_large_group_never():
-    labels = np.repeat([0, 1], [1000, 50])
-    rows = np.arange(1050, dtype=np.float32)[:, None].clip(min=99)
-    held = hold_out(rows, labels, 0.2, np.random.default_rng(0))
-    assert np.bincount(labels[held]).tolist() == [200, 10]
-    assert not held[:100].any()
+@given(st.integers(0, 2**31), st.lists(st.integers(2, 300), min_size=1, max_size=6))
+def test_a_fifth_of_each_class_is_held_out_and_every_class_is_on_both_sides(seed, sizes):
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    held = hold_out(labels, np.random.default_rng(seed))
+    assert np.bincount(labels[held]).tolist() == [max(1, round(size / 5)) for size in sizes]
+    assert set(labels[~held]) == set(labels)
 
 
 def test_both_zeros_and_all_missing_values_are_equal():

@@ -10,7 +10,7 @@ import numpy as np
 from edge_ids.batch.arrays import Array, Columns
 from edge_ids.decode.packets import ICMP, ICMP6, TCP, UDP
 from edge_ids.features.flow import flow_features
-from selection.data.tables.cells import Batch, Texts
+from selection.data.tables.cells import TableBatch, Texts
 
 _PROTOCOLS = {"tcp": TCP, "udp": UDP, "icmp": ICMP, "ipv6-icmp": ICMP6}
 _NOT_IP = ("arp", "rarp", "llc", "")
@@ -45,11 +45,11 @@ class Benchmark:
     extracts: Sequence[str] = ()  # parts of file names that mark an extract of another file
     official_test_rows: int | None = None  # tells the test file from the training file, whatever their names
 
-    labels: Callable[[Batch], Texts]  # each row's class
+    labels: Callable[[TableBatch], Texts]  # each row's class
     alert_class: Callable[[str], str | None]  # for a class in lower case
 
     counter_columns: str  # what `counters` reads, where a layout has it; separated by spaces
-    counters: Callable[[Batch], Columns]  # as the meter would hold them; NaN where it would see no flow
+    counters: Callable[[TableBatch], Columns]  # as the meter would hold them; NaN where it would see no flow
     live: str  # the catalogue's features that those counters truly give; likewise
 
 
@@ -59,7 +59,7 @@ def protocol_numbers(names: Texts) -> Array:
     return np.where(names.among(*_NOT_IP), np.nan, np.array(numbers)[names.codes])
 
 
-def port_numbers(batch: Batch, column: str, protocol: Array) -> Array:
+def port_numbers(batch: TableBatch, column: str, protocol: Array) -> Array:
     """0 but for TCP and UDP: for ICMP, Argus writes type, code or nothing in a port's place."""
     return np.where(np.isin(protocol, (TCP, UDP)), batch.numbers(column), 0)
 

@@ -12,7 +12,7 @@ from selection.data.datasets.benchmark import (
     protocol_numbers,
     times,
 )
-from selection.data.tables.cells import Batch
+from selection.data.tables.cells import TableBatch
 from selection.data.tables.leaks import SECOND_LABEL
 
 _RAW_COLUMNS = """pkSeqID stime flgs proto saddr sport daddr dport pkts bytes state ltime seq dur mean stddev
@@ -33,7 +33,7 @@ _TCP_HEADERS, _DATAGRAM_HEADERS = 40, 28
 _STATES = {"rst": ("rst", 1), "only_syn": ("req", 3)}  # by name, and as the 5% subset numbers them
 
 
-def _counters(batch: Batch) -> Columns:
+def _counters(batch: TableBatch) -> Columns:
     counters: Columns = {}
     if "proto" in batch:
         counters["protocol"] = protocol_numbers(batch.texts("proto"))

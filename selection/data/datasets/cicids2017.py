@@ -7,7 +7,7 @@ import numpy as np
 from edge_ids.batch.arrays import Columns
 from edge_ids.decode.packets import TCP, UDP
 from selection.data.datasets.benchmark import Benchmark, Download, times
-from selection.data.tables.cells import Batch, Texts
+from selection.data.tables.cells import TableBatch, Texts
 from selection.data.tables.leaks import SECOND_LABEL
 
 # The dash in "Web Attack - XSS" is a hyphen, an en dash, a control code, or a byte of Windows-1252.
@@ -25,14 +25,14 @@ _FLAGS = ("fin", "rst", "psh", "ack")
 _SIDES = {"src": "fwd", "dst": "bwd"}
 
 
-def _labels(batch: Batch) -> Texts:
+def _labels(batch: TableBatch) -> Texts:
     """The corrected release marks attacks that sent no payload as attempted; those count as benign."""
     labels = batch.texts("label")
     names = ["BENIGN" if name.casefold().endswith("attempted") else name for name in labels.values]
     return Texts([_DASH.sub(" - ", name) for name in names], labels.codes)
 
 
-def _counters(batch: Batch) -> Columns:
+def _counters(batch: TableBatch) -> Columns:
     corrected = "fwd_rst_flags" in batch
     if "protocol" in batch:
         protocol = batch.numbers("protocol")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -10,14 +9,15 @@ from edge_ids.batch.arrays import Array
 from edge_ids.errors import EdgeIdsError
 from edge_ids.features.catalogue import CATALOGUE
 from edge_ids.incidents.events import NORMAL
+from edge_ids.model.file import Training
 from selection.data.datasets.labels import ATTACK, alert_classes
 from selection.data.datasets.reading import Reader, Rows
 from selection.data.datasets.report import Report
 from selection.data.datasets.reservoir import Reservoir
+from selection.data.datasets.text import TOKEN_NAMES, TextColumn
 from selection.data.tables.columns import Encoder
 from selection.data.tables.leaks import leak_by_name, leak_by_values
-from selection.deep.text import TOKEN_NAMES, TextColumn
-from selection.search.options import SearchOptions, Source
+from selection.options import SearchOptions, Source
 
 MAX_ROWS, MAX_CELLS = 300_000, 30_000_000  # of a larger table, a sample is kept
 
@@ -32,7 +32,7 @@ class Table:
     official_test: Array | None  # under the official protocol, which rows the publisher holds out
     live: bool  # the columns are the catalogue's, so the daemon can run a model of them
     credit: str
-    reading: dict[str, Any]  # what it takes to read another such table for a model of this one
+    training: Training  # what it takes to read another such table for a model of this one
     report: Report
 
 
@@ -79,6 +79,13 @@ def load_table(source: Source, options: SearchOptions) -> Table:
         report.notes.append(
             f"{missing:,} cells are missing or infinite; they count as the median or the end of the range."
         )
+    training = Training(
+        dataset=source.dataset,
+        label=source.label,
+        binary=options.classes == "binary",
+        live=live,
+        categories=categories,
+    )
     return Table(
         names=names,
         rows=rows,
@@ -88,14 +95,7 @@ def load_table(source: Source, options: SearchOptions) -> Table:
         official_test=_test_sheets(reader)[sheets] if options.protocol == "official" else None,
         live=live,
         credit=f"{benchmark.credit} {benchmark.terms}" if benchmark else "",
-        reading={
-            "dataset": source.dataset,
-            "label": source.label,
-            "binary": options.classes == "binary",
-            "live": live,
-            "categories": {name: values for name, values in categories.items() if name in names},
-            **(text.notes() if text else {}),
-        },
+        training=text.noted_in(training) if text else training,
         report=report,
     )
 

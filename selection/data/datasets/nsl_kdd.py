@@ -5,7 +5,7 @@ import numpy as np
 from edge_ids.batch.arrays import Columns
 from edge_ids.decode.packets import TCP
 from selection.data.datasets.benchmark import Benchmark, Download, protocol_numbers
-from selection.data.tables.cells import Batch, Texts
+from selection.data.tables.cells import TableBatch, Texts
 from selection.data.tables.leaks import SECOND_LABEL
 
 _COLUMNS = """duration protocol_type service flag src_bytes dst_bytes land wrong_fragment urgent hot
@@ -27,12 +27,12 @@ _FAMILY_OF = {attack: family for family, attacks in _FAMILIES.items() for attack
 _MIRROR = "https://raw.githubusercontent.com/defcom17/NSL_KDD/27bbbdf5c5cccf9970b8b6037a0f19dc09c5a0a9"
 
 
-def _labels(batch: Batch) -> Texts:
+def _labels(batch: TableBatch) -> Texts:
     attacks = batch.texts("label")
     return Texts([_FAMILY_OF.get(name.casefold(), name) for name in attacks.values], attacks.codes)
 
 
-def _counters(batch: Batch) -> Columns:
+def _counters(batch: TableBatch) -> Columns:
     protocol, state = protocol_numbers(batch.texts("protocol_type")), batch.texts("flag")
     is_tcp = protocol == TCP  # every other flow has the state SF
     return {

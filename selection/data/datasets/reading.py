@@ -14,14 +14,14 @@ from selection.data.datasets.labels import NO_LABEL, ClassNames
 from selection.data.datasets.registry import BENCHMARKS
 from selection.data.datasets.report import Report
 from selection.data.datasets.sheets import benchmark_sheets, table_sheets
-from selection.data.tables.cells import Batch, MissingColumnError
+from selection.data.tables.cells import MissingColumnError, TableBatch
 from selection.data.tables.sheet import Sheet
-from selection.search.options import Source
+from selection.options import Source
 
 MAX_FAULTY_SHARE = 0.001  # more than this is a misreading, and not the odd damaged row
 
 # From a batch to its float32 matrix, and a mask of the rows that are flows to the meter.
-Encode = Callable[[Batch], tuple[Array, Array]]
+Encode = Callable[[TableBatch], tuple[Array, Array]]
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Reader:
         self.classes = ClassNames(self.label)
         self.sheet_rows = [0] * len(self.sheets)
 
-    def columns(self, names: Sequence[str], encode: Callable[[Batch], Array]) -> Iterator[Rows]:
+    def columns(self, names: Sequence[str], encode: Callable[[TableBatch], Array]) -> Iterator[Rows]:
         """The table's own columns."""
         for sheet in self.sheets:
             if missing := [name for name in names if name not in sheet.columns]:
@@ -57,7 +57,7 @@ class Reader:
         names = benchmark.live.split()
         for sheet in self.sheets:
             try:
-                counters = benchmark.counters(Batch.empty(sheet.columns))
+                counters = benchmark.counters(TableBatch.empty(sheet.columns))
             except MissingColumnError as error:
                 raise _lacks(sheet, error.args) from error
             names = [name for name in names if name in computable_features(names, counters)]
@@ -66,7 +66,7 @@ class Reader:
     def live(self, benchmark: Benchmark, names: Sequence[str]) -> Iterator[Rows]:
         """Catalogue features, computed from the benchmark's counters by the daemon's own formulas."""
 
-        def encode(batch: Batch) -> tuple[Array, Array]:
+        def encode(batch: TableBatch) -> tuple[Array, Array]:
             counters = benchmark.counters(batch)
             with np.errstate(invalid="ignore", over="ignore"):
                 features = computable_features(names, counters)
@@ -96,7 +96,7 @@ class Reader:
                     yield Rows(features[readable & is_flow], labels[readable & is_flow], number)
                 self._account(number, unreadable, example)
 
-    def _labelled(self, batch: Batch, sheet_number: int) -> tuple[Batch, Array]:
+    def _labelled(self, batch: TableBatch, sheet_number: int) -> tuple[TableBatch, Array]:
         """Without blank rows, unlabelled rows, and the headers of files that were joined."""
         texts = batch.texts(self.label)
         headers = texts.among(self.sheets[sheet_number].columns[self.label].casefold())

@@ -5,7 +5,7 @@ import numpy as np
 from edge_ids.batch.arrays import Columns
 from edge_ids.decode.packets import TCP
 from selection.data.datasets.benchmark import Benchmark, Download, protocol_numbers, times
-from selection.data.tables.cells import Batch, Texts
+from selection.data.tables.cells import TableBatch, Texts
 from selection.data.tables.leaks import SECOND_LABEL
 
 _RAW_COLUMNS = """srcip sport dstip dsport proto state dur sbytes dbytes sttl dttl sloss dloss service sload
@@ -16,7 +16,7 @@ _RAW_COLUMNS = """srcip sport dstip dsport proto state dur sbytes dbytes sttl dt
 _MIRROR = "https://huggingface.co/datasets/Mouwiya/UNSW-NB15/resolve/main"
 
 
-def _labels(batch: Batch) -> Texts:
+def _labels(batch: TableBatch) -> Texts:
     """The raw files leave the category of normal rows empty, and spell Backdoor in two ways."""
     categories = batch.texts("attack_cat")
     names = ["Backdoor" if name.casefold() == "backdoors" else name for name in categories.values]
@@ -24,7 +24,7 @@ def _labels(batch: Batch) -> Texts:
     return Texts([*names, "Normal"], np.where(normal, len(names), categories.codes))
 
 
-def _counters(batch: Batch) -> Columns:
+def _counters(batch: TableBatch) -> Columns:
     # These byte counts are IP bytes already: the smallest mean sizes are below any Ethernet frame's.
     protocol = protocol_numbers(batch.texts("proto"))
     return times(batch.numbers("dur")) | {

@@ -72,7 +72,7 @@ class Texts:
 
 
 @dataclass
-class Batch:
+class TableBatch:
     """Some rows of a table, with columns named by their keys."""
 
     table: pa.Table
@@ -81,7 +81,7 @@ class Batch:
     unreadable: dict[str, tuple[Array, str]] = field(default_factory=dict)
 
     @classmethod
-    def empty(cls, columns: Iterable[str]) -> "Batch":
+    def empty(cls, columns: Iterable[str]) -> "TableBatch":
         return cls(pa.table(dict.fromkeys(columns, pa.array([], pa.float64()))))
 
     def __len__(self) -> int:
@@ -90,8 +90,8 @@ class Batch:
     def __contains__(self, column: str) -> bool:
         return column in self.table.column_names
 
-    def keep(self, rows: Array) -> "Batch":
-        return self if rows.all() else Batch(self.table.filter(pa.array(rows)), self.decimal_commas)
+    def keep(self, rows: Array) -> "TableBatch":
+        return self if rows.all() else TableBatch(self.table.filter(pa.array(rows)), self.decimal_commas)
 
     def blank(self) -> Array:
         """Which rows have nothing in any column."""

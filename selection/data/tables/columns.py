@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from edge_ids.batch.arrays import Array
-from selection.data.tables.cells import Batch, Texts, has_value, parse_number
+from selection.data.tables.cells import TableBatch, Texts, has_value, parse_number
 
 MAX_CATEGORIES = 1_000
 _JUDGED_ROWS = 5_000
@@ -29,7 +29,7 @@ class Encoder:
         self._numeric: set[str] = set()
         self._categories: dict[str, dict[str, int]] = {}
 
-    def encode(self, batch: Batch) -> Array:
+    def encode(self, batch: TableBatch) -> Array:
         matrix = np.full((len(self.columns), len(batch)), np.nan, np.float32)
         for values, column in zip(matrix, self.columns, strict=True):
             if not (column in self._numeric or column in self._categories or column in self.left_out):
@@ -72,7 +72,9 @@ class Encoder:
         return _look_up(texts, found)
 
 
-def encode_as_trained(batch: Batch, columns: Sequence[str], categories: Mapping[str, list[str]]) -> Array:
+def encode_as_trained(
+    batch: TableBatch, columns: Sequence[str], categories: Mapping[str, list[str]]
+) -> Array:
     """The matrix for a model that was trained on such a table. A new category counts as missing."""
     return np.column_stack(
         [

@@ -9,7 +9,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from edge_ids.errors import EdgeIdsError
-from selection.data.tables.cells import Batch, decode, key
+from selection.data.tables.cells import TableBatch, decode, key
 from selection.data.tables.dialect import HEAD_BYTES, MAX_COLUMNS, Dialect, Expected, sniff
 from selection.data.tables.files import Part
 
@@ -34,7 +34,7 @@ class Sheet:
                 names = self._dialect.names
         self.columns = _by_key(names, aliases or {})
 
-    def batches(self, wanted: Collection[str]) -> Iterator[Batch]:
+    def batches(self, wanted: Collection[str]) -> Iterator[TableBatch]:
         keys = [column for column in self.columns if column in wanted]
         with self.part.open() as stream:
             try:
@@ -45,7 +45,7 @@ class Sheet:
             except (pa.ArrowException, OSError) as error:
                 raise self._damaged(error) from error
 
-    def _text_batches(self, stream: IO[bytes], dialect: Dialect, keys: list[str]) -> Iterator[Batch]:
+    def _text_batches(self, stream: IO[bytes], dialect: Dialect, keys: list[str]) -> Iterator[TableBatch]:
         reading = pyarrow.csv.ReadOptions(
             column_names=list(self.columns), use_threads=False, block_size=4 * BLOCK_BYTES
         )
@@ -64,7 +64,7 @@ class Sheet:
             if not block.isascii():
                 block = decode(block).encode()
             table = pyarrow.csv.read_csv(pa.BufferReader(block), reading, parsing, converting)
-            yield Batch(table, decimal_commas)
+            yield TableBatch(table, decimal_commas)
 
     def _blocks(self, stream: IO[bytes]) -> Iterator[bytes]:
         """Runs of whole rows."""
@@ -88,12 +88,12 @@ class Sheet:
             self.first_misshapen = self.first_misshapen or row.text[:60]
         return "skip"
 
-    def _parquet_batches(self, stream: IO[bytes], keys: list[str]) -> Iterator[Batch]:
+    def _parquet_batches(self, stream: IO[bytes], keys: list[str]) -> Iterator[TableBatch]:
         file = self._parquet(stream)
         stored = dict(zip(self.columns, file.schema_arrow.names, strict=True))
         names = [stored[column] for column in keys]
         for rows in file.iter_batches(_PARQUET_CELLS // len(keys), columns=names, use_threads=False):
-            yield Batch(pa.table([_plain(rows[name]) for name in names], keys))
+            yield TableBatch(pa.table([_plain(rows[name]) for name in names], keys))
 
     def _parquet(self, stream: IO[bytes]) -> pyarrow.parquet.ParquetFile:
         try:

@@ -11,7 +11,7 @@ from edge_ids.features.flow import FLOW_FEATURES
 from selection.data.datasets.loading import load_table
 from selection.data.datasets.reading import Reader
 from selection.data.datasets.registry import BENCHMARKS
-from selection.search.options import SearchOptions, Source
+from selection.options import SearchOptions, Source
 
 
 def write(path, rows, width=None, dataset=None):

@@ -17,7 +17,7 @@ from edge_ids.errors import EdgeIdsError
 from selection.data.datasets.loading import load_table
 from selection.data.tables import files, sheet
 from selection.data.tables.records import read_records
-from selection.search.options import SearchOptions, Source
+from selection.options import SearchOptions, Source
 
 HEADER = ["colour", "size", "weight", "label"]
 ROWS = [

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
+import msgspec
 import numpy as np
 
 from edge_ids.batch.arrays import Array
 from edge_ids.errors import EdgeIdsError
+from edge_ids.model.file import Training
 from selection.data.datasets.reading import Reader, Rows
-from selection.data.tables.cells import Batch, key
-from selection.deep import require
+from selection.data.tables.cells import TableBatch, key
+from selection.extras import require
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -30,23 +32,23 @@ class TextColumn:
 
     @classmethod
     def for_encoder(cls, name: str, encoder: str | None) -> Self:
-        from selection.deep.distilbert import load_tokenizer
+        from selection.data.datasets.pretrained import load_tokenizer
 
-        return cls(name, load_tokenizer(encoder))
+        return cls(name, load_tokenizer(encoder, MAX_TOKENS))
 
     @classmethod
-    def from_notes(cls, notes: dict[str, Any]) -> Self:
+    def from_training(cls, training: Training) -> Self:
         require("A model of text", "tokenizers")
         from tokenizers import Tokenizer
 
         try:
-            return cls(str(notes["text_column"]), Tokenizer.from_str(notes["tokenizer"]))
+            return cls(training.text_column or "", Tokenizer.from_str(training.tokenizer or ""))
         except Exception as error:  # the library raises nothing narrower
             raise EdgeIdsError("The model's tokenizer is damaged; copy the model again.") from error
 
-    def notes(self) -> dict[str, str]:
-        """For the model's metadata, so that the one file is all that scoring needs."""
-        return {"text_column": self.name, "tokenizer": self.tokenizer.to_str()}
+    def noted_in(self, training: Training) -> Training:
+        """So that the model's one file is all that scoring needs."""
+        return msgspec.structs.replace(training, text_column=self.name, tokenizer=self.tokenizer.to_str())
 
     def read(self, reader: Reader) -> Iterator[Rows]:
         column = self._find(reader)
@@ -74,7 +76,7 @@ class TextColumn:
                 row[: len(encoding)] = encoding.ids
         return rows
 
-    def _encode(self, batch: Batch, column: str) -> Array:
+    def _encode(self, batch: TableBatch, column: str) -> Array:
         texts = batch.texts(column)
         rows: Array = self.tokenize(texts.values)[texts.codes]
         return rows
