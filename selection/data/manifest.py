@@ -1,5 +1,6 @@
 """A manifest: a CSV of captures and their labels, and optionally of who attacks whom."""
 
+import difflib
 import ipaddress
 import re
 import unicodedata
@@ -15,10 +16,13 @@ from edge_ids.errors import EdgeIdsError
 from edge_ids.incidents.events import NORMAL
 from edge_ids.incidents.evidence import OUTBOUND
 from selection.data.tables.records import read_records
+from selection.printing import say
 
 ALL_SPLITS = "all"
 _SPELLINGS = {"benign": NORMAL, "portscan": "scan", "reconnaissance": "scan", "cc": "c2"}
-_CLASSES = (NORMAL, "scan", "dos", "ddos", "bruteforce", "c2", "exfiltration")
+_CLASSES = (NORMAL, "scan", "dos", "ddos", "bruteforce", "c2", "exfiltration", "spoofing")
+_USUAL_SPLITS = ("train", "test")
+_LIST_ITEM = re.compile(r"[^\s,;|]+")
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Capture:
     label: str
     attackers: tuple[Network, ...] = ()  # none named stands for many
     victims: tuple[Network, ...] = ()
+    attacker_macs: tuple[str, ...] = ()  # for attacks below IP, as in 02:00:5e:10:00:0a
     rest_is_normal: bool = True  # false in scenarios of two attacks at once
 
     @property
@@ -59,18 +64,31 @@ def read_manifest(path: Path, split: str | None, default_split: str) -> list[Cap
     listed = Counter(_locate(path, row["path"]).resolve() for row in records if row["path"])
     if repeated := [capture for capture, count in listed.items() if count > 1]:
         raise EdgeIdsError(f"{path} lists {repeated[0]} twice: keep one row for each capture.")
-    splits = sorted({row.get("split", "").lower() for row in records} - {""})
-    wanted = (split or (default_split if splits else ALL_SPLITS)).lower()
+    has_splits = any(row.get("split") for row in records)
+    wanted = (split or (default_split if has_splits else ALL_SPLITS)).lower()
     if wanted != ALL_SPLITS:
-        if wanted not in splits:
-            choices = ", ".join([*splits, ALL_SPLITS])
-            raise EdgeIdsError(f"{path} has no split {wanted!r}: give --split with one of {choices}.")
-        if unplaced := [row["path"] for row in records if not row["split"]]:
-            raise EdgeIdsError(f"{path} gives no split for {unplaced[0]}: fill it in, or give --split all.")
-        records = [row for row in records if row["split"].lower() == wanted]
+        records = _of_split(path, records, wanted)
     if not records:
         raise EdgeIdsError(f"{path} lists no captures: add a row with a path and a label.")
     return [_capture(path, row) for row in records]
+
+
+def _of_split(manifest: Path, records: list[dict[str, str]], wanted: str) -> list[dict[str, str]]:
+    """No row is left out in silence, unless it is in the other one of `train` and `test`."""
+    sizes = Counter(row.get("split", "").lower() for row in records)
+    if wanted not in sizes:
+        choices = ", ".join([*sorted(set(sizes) - {""}), ALL_SPLITS])
+        raise EdgeIdsError(f"{manifest} has no split {wanted!r}: give --split with one of {choices}.")
+    known = (wanted, *_USUAL_SPLITS)
+    others = {row["split"].lower(): row["path"] for row in records if row["split"].lower() not in known}
+    for name, capture in others.items():
+        if not name:
+            raise EdgeIdsError(f"{manifest} gives no split for {capture}: fill it in, or give --split all.")
+        close = difflib.get_close_matches(name, known, cutoff=0.7)
+        if close and not name[-1].isdigit():  # fold1 and fold2 are meant to differ
+            raise EdgeIdsError(f"{manifest} puts {capture} in the split {name!r}: did you mean {close[0]}?")
+        say(f"Left out the split {name!r}, with {sizes[name]} of the {len(records)} captures.")
+    return [row for row in records if row["split"].lower() == wanted]
 
 
 def _locate(manifest: Path, text: str) -> Path:
@@ -90,11 +108,11 @@ def _capture(manifest: Path, row: dict[str, str]) -> Capture:
     try:
         attackers, victims = (
             tuple(
-                ipaddress.ip_network(text, strict=False)
-                for text in re.findall(r"[^\s,;|]+", row.get(column, ""))
+                ipaddress.ip_network(text, strict=False) for text in _LIST_ITEM.findall(row.get(column, ""))
             )
             for column in ("attackers", "victims")
         )
+        macs = tuple(map(_mac, _LIST_ITEM.findall(row.get("attacker_macs", ""))))
     except ValueError as error:
         raise EdgeIdsError(
             f"{manifest}, row of {row['path']}: {error}; list addresses with spaces between."
@@ -102,4 +120,11 @@ def _capture(manifest: Path, row: dict[str, str]) -> Capture:
     typed = unicodedata.normalize("NFKC", row["label"]).lower()
     squeezed = re.sub(r"[\W_]", "", typed)
     label = _SPELLINGS.get(squeezed, squeezed)
-    return Capture(path, label if label in _CLASSES else typed, attackers, victims)
+    return Capture(path, label if label in _CLASSES else typed, attackers, victims, macs)
+
+
+def _mac(text: str) -> str:
+    digits = re.sub(r"[-:.]", "", text)
+    if not re.fullmatch(r"[0-9a-fA-F]{12}", digits):
+        raise ValueError(f"{text!r} is not a MAC address")
+    return bytes.fromhex(digits).hex(":")

@@ -41,4 +41,4 @@ def write_scenario(folder: Path, name: str, seed: int, number: int = 0) -> Captu
         () if host is None else (ipaddress.ip_network(address_of(host, ipv6)),)
         for host in (parties.attacker, parties.victim)
     )
-    return Capture(path, label, attackers, victims, parties.alone)
+    return Capture(path, label, attackers, victims, rest_is_normal=parties.alone)

@@ -44,6 +44,16 @@ def test_splits_are_kept_apart_and_format_rows_are_never_used(read):
     assert labels == [["scan"], ["dos"], ["scan", "dos"]]
 
 
+def test_a_split_of_another_name_is_left_out_with_a_note(read, capsys):
+    assert len(read("path,label,split\nlab/a.pcap,scan,train\nlab/b.pcap,dos,train2\n")) == 1
+    assert "'train2', with 1 of the 2 captures" in capsys.readouterr().err
+
+
+def test_macs_are_read_in_any_spelling(read):
+    (capture,) = read("path,label,attacker_macs\nlab/a.pcap,Spoofing,02-00-5E-10-00-0A; 0200.5e10.000b\n")
+    assert (capture.label, capture.attacker_macs) == ("spoofing", ("02:00:5e:10:00:0a", "02:00:5e:10:00:0b"))
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -55,6 +65,9 @@ def test_splits_are_kept_apart_and_format_rows_are_never_used(read):
         ("path,label,split\nlab/a.pcap,scan,test\n", "no split 'train'"),
         ("path,label,split\nlab/a.pcap,scan,train\nlab/b.pcap,scan,\n", "no split for lab/b.pcap"),
         ("path,label,split\nlab/a.pcap,scan,train\nlab/../lab/a.pcap,scan,test\n", "twice"),
+        ("path,label,split\nlab/a.pcap,scan,train\nlab/b.pcap,scan,trian\n", "b.pcap .* mean train"),
+        ("path,label,split\nlab/a.pcap,scan,train\nlab/b.pcap,scan,tset\n", "b.pcap .* mean test"),
+        ("path,label,attacker_macs\nlab/a.pcap,spoofing,02:00:00\n", "'02:00:00' is not a MAC"),
     ],
 )
 def test_a_fault_is_named(read, content, cause):
