@@ -1,0 +1,293 @@
+"""The inventory: which devices there are, and which of them holds an address.
+
+Addresses and MACs are text here. A number stands for a device in arrays, and is never given out twice.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from edge_ids.site.allowance import Allowance
+from edge_ids.site.device import DAY_MS, HOUR_MS, MINUTE_MS, Calendar, Device
+
+MAX_DEVICES = 4096
+_MAX_ADDRESSES = 8
+_MAX_IPV4_AT_ONCE = 3  # a MAC that speaks for more is passing on other hosts' packets
+_AT_ONCE_MS = 20 * MINUTE_MS
+_CONTESTED_MS = 30_000  # so long after its last packet, a device keeps its address against any claim
+_ADDRESS_KEPT_MS = 7 * DAY_MS
+_PROVEN_KEPT_MS, _UNPROVEN_KEPT_MS = 180 * DAY_MS, 7 * DAY_MS
+_GONE_MS = 30 * DAY_MS  # after which even a proven device gives way in a full table
+
+
+class Changes(NamedTuple):
+    devices: list[Device]  # copies, with times on the calendar
+    removed: list[str]  # keys
+
+
+@dataclass(slots=True)
+class _Holding:
+    device: Device
+    used: int
+    claimed: bool  # by ARP, neighbour discovery or DHCP, and not merely seen on a packet
+
+
+class Devices:
+    def __init__(self) -> None:
+        self.revision = 0  # rises when something should be saved soon
+        self.epoch = 0  # rises when an address and MAC may no longer stand for the same device
+        self.refused = 0  # newcomers that found no room
+        self.by_number: dict[int, Device] = {}
+        self.now = 0
+        self._numbers: dict[str, int] = {}
+        self._next_number = 0
+        self._holdings: dict[str, _Holding] = {}
+        self._unlisted: set[str] = set()  # held back from the store and the topic, as they came in a flood
+        self._listings = Allowance(burst=64, every_ms=MINUTE_MS)
+        self._changed: set[str] = set()
+        self._urgent: set[str] = set()
+        self._removed: set[str] = set()
+        self._announced: list[Device] = []
+        self._began = self._latest_arrival = self._next_sweep = self._next_eviction = 0
+        self.site_is_known = False  # until then, new devices are not announced
+
+    def __iter__(self) -> Iterator[Device]:
+        return iter(self.by_number.values())
+
+    def __len__(self) -> int:
+        return len(self.by_number)
+
+    def number(self, device: Device) -> int:
+        return self._numbers[device.key]
+
+    def get(self, key: str | None) -> Device | None:
+        return self.by_number.get(self._numbers.get(key or "", -1))
+
+    def holder(self, address: str) -> Device | None:
+        holding = self._holdings.get(address)
+        return holding.device if holding else None
+
+    def find(self, address: str, mac: str | None) -> Device | None:
+        """The device that a packet with this address and MAC came from."""
+        device = self.get(mac)
+        return device if device and not device.router else self.holder(address)
+
+    def sight(self, address: str, mac: str | None, time: int, proven: bool) -> Device | None:
+        """Take in that a local address sent a packet. Returns its device, if there is room for it."""
+        self._advance(time)
+        owner = self.get(mac)
+        if owner and not owner.router and self._speaks_for_many(owner, address, time):
+            self.mark_router(owner.key, time)
+        if mac and not (owner and owner.router):
+            device = owner or self._admit(mac, mac, address, time, proven)
+        else:
+            device = self.holder(address) or self._admit(address, None, address, time, proven)
+        if device:
+            self._hold(device, address, time, claimed=False)
+            self.touch(device, time, proven)
+        return device
+
+    def claim(self, address: str | None, mac: str, time: int, leased: bool = False) -> Device | None:
+        """Take in that a MAC said an address is its own, or that a DHCP server said so."""
+        self._advance(time)
+        device = self.get(mac) or self._admit(mac, mac, address, time, proven=False)
+        if not device:
+            return None
+        if address and not (device.router and self._answers_for_another(device, address)):
+            if leased:
+                for old in [each for each in device.addresses if _is_ipv4(each) and each != address]:
+                    self._release(old)
+            self._hold(device, address, time, claimed=True, firmly=leased)
+        self.touch(device, time, proven=False)
+        return device
+
+    def mark_router(self, mac: str, time: int) -> None:
+        """From now on, only the addresses that this MAC claims are its own."""
+        self._advance(time)
+        device = self.get(mac) or self._admit(mac, mac, None, time, proven=False)
+        # A settled device that seems to route is forging addresses, and must not escape its habits so.
+        if not device or device.router or device.settled:
+            return
+        device.router, device.contacts = True, []
+        for address in [each for each in device.addresses if not self._holdings[each].claimed]:
+            self._release(address)
+        self.epoch += 1
+        self.changed(device, urgent=True)
+
+    def touch(self, device: Device, time: int, proven: bool) -> None:
+        device.last_seen = time if device.last_seen > self.now else max(device.last_seen, time)
+        self.now = max(self.now, time)
+        self._changed.add(device.key)
+        if not device.proven and (proven or time - device.first_seen >= MINUTE_MS):
+            device.proven = True
+            if device.key in self._unlisted:
+                self._list(device, time)
+
+    def changed(self, device: Device, urgent: bool = False) -> None:
+        self._changed.add(device.key)
+        if urgent and device.key not in self._unlisted:
+            self._urgent.add(device.key)
+            self.revision += 1
+
+    def take_changes(self, calendar: Calendar, urgent_only: bool = False) -> Changes:
+        """What the store lacks. Urgent are new devices, addresses and names, and habits that settled."""
+        keys = (self._urgent if urgent_only else self._changed) - self._unlisted
+        changes = Changes(self._dated(map(self.get, sorted(keys)), calendar), sorted(self._removed))
+        self._changed -= keys
+        self._urgent, self._removed = set(), set()
+        return changes
+
+    def take_announcements(self, calendar: Calendar) -> list[Device]:
+        """The devices that have joined since the last call, once the site is known."""
+        joined, self._announced = self._announced, []
+        return self._dated((each for each in joined if not each.router), calendar)
+
+    def restore(self, stored: Iterable[Device]) -> None:
+        """Take over stored records. They replace what was seen of the same devices since the start."""
+        for device in sorted(stored, key=lambda each: each.last_seen)[-MAX_DEVICES:]:
+            if seen := self.get(device.key):
+                self._remove(seen)
+                self._removed.discard(device.key)
+            elif len(self) >= MAX_DEVICES:
+                continue
+            self._add(device)
+            addresses, device.addresses = device.addresses, []
+            for address in reversed(addresses):
+                self._hold(device, address, device.last_seen, claimed=True, firmly=True)
+        if self.by_number:
+            self._latest_arrival = max(each.first_seen for each in self)
+            watched = max(each.last_seen for each in self) - min(each.first_seen for each in self)
+            self.site_is_known |= watched >= HOUR_MS
+        self._urgent.clear()
+        self._changed.clear()
+        self.epoch += 1
+
+    def _dated(self, devices: Iterable[Device | None], calendar: Calendar) -> list[Device]:
+        def date(time: int) -> int:  # restored times are on the calendar already
+            return calendar(time) if self._began <= time <= self.now else time
+
+        return [device.dated(date) for device in devices if device]
+
+    def _advance(self, time: int) -> None:
+        self.now = max(self.now, time)
+        if not self._next_sweep:
+            self._began = self._latest_arrival = time
+        self._began = min(self._began, time)
+        # The site is known once an hour brings no new device, and after a day at the latest.
+        self.site_is_known |= time - self._latest_arrival >= HOUR_MS or time - self._began >= DAY_MS
+        if time >= self._next_sweep:
+            if self._next_sweep:
+                self._sweep(time)
+            self._next_sweep = time + DAY_MS
+
+    def _sweep(self, time: int) -> None:
+        for device in list(self):
+            if time - device.last_seen > (_PROVEN_KEPT_MS if device.proven else _UNPROVEN_KEPT_MS):
+                self._remove(device)
+                continue
+            for address in device.addresses[1:]:
+                if device.last_seen - self._holdings[address].used > _ADDRESS_KEPT_MS:
+                    self._release(address)
+
+    def _admit(
+        self, key: str, mac: str | None, address: str | None, time: int, proven: bool
+    ) -> Device | None:
+        known = self.holder(address) if address else None
+        if known and not known.mac:  # the link has shown its MAC at last
+            was_listed = known.key not in self._unlisted
+            self._remove(known)
+            known.key, known.mac = key, mac
+            self._add(known)
+            if not was_listed:
+                self._unlisted.add(key)
+            return known
+        if len(self) >= MAX_DEVICES and not (proven and self._make_room(time)):
+            self.refused += 1
+            return None
+        device = Device(key, time, time, mac, proven=proven)
+        self._add(device)
+        if proven or self._listings.take(time):
+            self._list(device, time)
+        else:
+            self._unlisted.add(key)
+        return device
+
+    def _make_room(self, time: int) -> bool:
+        if time < self._next_eviction:
+            return False
+        spare = [each for each in self if not each.proven or time - each.last_seen > _GONE_MS]
+        spare.sort(key=lambda each: (each.proven, each.key not in self._unlisted, each.last_seen))
+        for device in spare[: MAX_DEVICES // 16]:
+            self._remove(device)
+        if not spare:
+            self._next_eviction = time + MINUTE_MS
+        return bool(spare)
+
+    def _list(self, device: Device, time: int) -> None:
+        self._unlisted.discard(device.key)
+        self._latest_arrival = time
+        self.changed(device, urgent=True)
+        if self.site_is_known and len(self._announced) < MAX_DEVICES:
+            self._announced.append(device)
+
+    def _add(self, device: Device) -> None:
+        self._numbers[device.key] = self._next_number
+        self.by_number[self._next_number] = device
+        self._next_number += 1
+        self._removed.discard(device.key)
+
+    def _remove(self, device: Device) -> None:
+        for address in device.addresses:
+            del self._holdings[address]
+        device.addresses = []
+        del self.by_number[self._numbers.pop(device.key)]
+        if device.key not in self._unlisted and len(self._removed) < 4 * MAX_DEVICES:
+            self._removed.add(device.key)
+        for keys in (self._unlisted, self._changed, self._urgent):
+            keys.discard(device.key)
+        self._announced = [each for each in self._announced if each is not device]
+        self.epoch += 1
+
+    def _hold(self, device: Device, address: str, time: int, claimed: bool, firmly: bool = False) -> None:
+        holding = self._holdings.get(address)
+        if holding and holding.device is device:
+            holding.used, holding.claimed = time, holding.claimed or claimed
+            return
+        if holding:
+            if not firmly and self._is_in_use(holding.device, address, time):
+                return
+            self._release(address)
+            if not holding.device.mac:  # it was nothing but this address
+                self._remove(holding.device)
+            self.epoch += 1
+        if len(device.addresses) >= _MAX_ADDRESSES:
+            self._release(min(device.addresses, key=lambda each: (_is_ipv4(each), self._holdings[each].used)))
+        self._holdings[address] = _Holding(device, time, claimed)
+        device.addresses.insert(0, address)
+        self.changed(device, urgent=True)
+
+    def _release(self, address: str) -> None:
+        device = self._holdings.pop(address).device
+        device.addresses.remove(address)
+        self.changed(device, urgent=True)
+
+    def _is_in_use(self, holder: Device, address: str, time: int) -> bool:
+        newest = next(each for each in holder.addresses if _is_ipv4(each) == _is_ipv4(address))
+        return bool(holder.mac) and newest == address and time - holder.last_seen < _CONTESTED_MS
+
+    def _speaks_for_many(self, device: Device, address: str, time: int) -> bool:
+        if not _is_ipv4(address) or address in device.addresses:
+            return False
+        holdings = (self._holdings[each] for each in device.addresses if _is_ipv4(each))
+        return sum(time - each.used < _AT_ONCE_MS for each in holdings) >= _MAX_IPV4_AT_ONCE
+
+    def _answers_for_another(self, router: Device, address: str) -> bool:
+        """A router has one IPv4 address in a subnet. Any more are proxy ARP."""
+        subnet = address.rpartition(".")[0]
+        return bool(subnet) and any(
+            each != address and each.rpartition(".")[0] == subnet for each in router.addresses
+        )
+
+
+def _is_ipv4(address: str) -> bool:
+    return ":" not in address
