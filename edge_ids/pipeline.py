@@ -1,43 +1,31 @@
-"""Packets and time in, events out. No I/O and no clock, so live capture and replay share it."""
+"""Traffic and time in, events out. No I/O and no clock, so live capture and replay share it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+import ipaddress
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import make_dataclass, replace
 
-import numpy as np
-
-from edge_ids.batch.arrays import Array, join_records
 from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
-from edge_ids.detectors.baseline import Baseline, Habits
+from edge_ids.detectors import DETECTORS
+from edge_ids.detectors.base import Detector, Observation, Setup
 from edge_ids.errors import EdgeIdsError
-from edge_ids.flows.meter import Meter
+from edge_ids.incidents.clues import Clues
 from edge_ids.incidents.events import Event
-from edge_ids.incidents.evidence import ANOMALY, Flagged
-from edge_ids.incidents.ignore import ignored
-from edge_ids.incidents.policy import Policy
+from edge_ids.incidents.evidence import Evidence
+from edge_ids.incidents.ignore import Screen
+from edge_ids.incidents.policy import IgnoreRule, Policy
 from edge_ids.incidents.tracker import Tracker
 from edge_ids.model.file import Model
-from edge_ids.model.scorer import Scorer
+from edge_ids.observer import Observer
+from edge_ids.site.baseline import Baseline
+from edge_ids.site.knowledge import Site
 
-# Called with each piece of snapshots, and those of them that the model flagged, by family.
-Observer = Callable[[Array, dict[str, Flagged]], None]
+# Is shown each observation, with the evidence that the detectors found in it.
+Witness = Callable[[Observation, Sequence[Evidence]], None]
 _DEFAULT_POLICY = Policy()
-_WORTHWHILE_ROWS = 5000
-
-
-@dataclass(frozen=True)
-class Counters:
-    packets: int
-    bytes: int
-    flows: int
-    active_flows: int
-    evicted_flows: int
-    evicted_hosts: int
-    flagged_flows: int  # these three count snapshots, of which a long flow has several
-    ignored_flows: int
-    usual_flows: int
-    shed_evidence: int
-    alerts: int
-    open_incidents: int
+_NAMED_OUTSIDERS = 8
+_ALWAYS_COUNTED = ("flagged_flows", "evicted_hosts")
 
 
 class Pipeline:
@@ -46,87 +34,124 @@ class Pipeline:
         model: Model,
         policy: Policy = _DEFAULT_POLICY,
         baseline: Baseline | None = None,
-        observer: Observer | None = None,
+        *,
+        detectors: Sequence[type[Detector]] = DETECTORS,
+        witness: Witness | None = None,
+        wall_time: Callable[[int], int] = int,
     ) -> None:
-        self._scorer = Scorer(model)
-        self._meter = Meter(model.info.timeouts)
-        self._tracker = Tracker(model.info.thresholds, policy)
-        self._habits = Habits(baseline) if baseline else None
-        self._observer = observer
-        self._held: list[Array] = []
-        self._flagged = self._ignored = self._usual = self._earlier_evictions = 0
+        """`wall_time` gives the calendar's time for the packets', for rules that expire."""
+        self._setup = Setup(model, policy, baseline)
+        self.site = Site(policy, baseline)
+        self._observer = Observer(model.info.timeouts, self.site)
+        self._detectors = [detector(self._setup, self.site) for detector in detectors]
+        self._tracker = Tracker(self._origin, policy.sensitivity)
+        self._screen, self._witness = Screen(wall_time, self.site.domain_of), witness
+        self._mutes: tuple[IgnoreRule, ...] = ()
+        self._screen.use(policy.ignore)
+        self._usual = 0
 
     def reconfigure(self, model: Model, policy: Policy, baseline: Baseline | None) -> None:
-        """Keeps flows and incidents, and the host windows too if the model reads the same features."""
-        scorer, current = Scorer(model), self._scorer
-        if model.info.timeouts != current.model.info.timeouts:
+        """Keeps flows, incidents and what was learned. If it raises, nothing has changed."""
+        if model.info.timeouts != self._setup.model.info.timeouts:
             raise EdgeIdsError(f"{model.name} was trained with other flow timeouts: restart to use it.")
-        if scorer.extractor.names == current.extractor.names:
-            scorer.extractor = current.extractor
-        else:
-            self._earlier_evictions += current.extractor.hosts.evicted
-        self._scorer, self._habits = scorer, Habits(baseline) if baseline else None
-        self._tracker.thresholds, self._tracker.policy = model.info.thresholds, policy
+        setup = Setup(model, policy, baseline)
+        for detector in self._detectors:  # only the first, the model's, can refuse
+            detector.reconfigure(setup)
+        self._setup, self._tracker.sensitivity = setup, policy.sensitivity
+        self.site.configure(policy, baseline)
+        self._screen.use((*self._mutes, *policy.ignore))
+
+    def mute(self, rules: Iterable[IgnoreRule]) -> None:
+        """Ignore rules beside the policy's, in the place of the last ones given. What they cover ends now."""
+        earlier, self._mutes = set(self._mutes), tuple(rules)
+        self._screen.use((*self._mutes, *self._setup.policy.ignore))
+        added = [rule for rule in self._mutes if rule not in earlier]
+        self._tracker.dismiss(
+            lambda name, clue: any(self._screen.covers(rule, clue, name)[0] for rule in added),
+            self._observer.now,
+        )
+
+    @property
+    def hidden(self) -> Mapping[IgnoreRule, int]:
+        """How many flagged flows and findings each rule has covered since it was given."""
+        return self._screen.hidden
 
     def feed(self, traffic: Traffic, now: int, urgent: bool = True) -> list[Event]:
         """`now` is in milliseconds, and promises that no later packet will be older.
 
-        Unless `urgent`, the same events may come from a later call, as large batches are cheaper to score.
+        Unless `urgent`, the same events may come from a later call, as large batches are cheaper to judge.
         """
-        for snapshots in self._meter.feed_in_pieces(traffic.packets, now):
-            self._held.append(snapshots)
-            if sum(map(len, self._held)) >= _WORTHWHILE_ROWS:
-                self._judge()
-        if urgent:
-            self._judge()
-        return [] if self._held else self._tracker.advance(self._meter.now)
+        events = []
+        for seen in self._observer.feed(traffic, now, urgent):
+            evidence = [
+                each for detector in self._detectors for each in detector.inspect(seen) if len(each.clues)
+            ]
+            if self._witness:
+                self._witness(seen, evidence)
+            self._tracker.observe([self._screened(each) for each in evidence])
+            events += self._told(self._tracker.advance(seen.now))
+        return events + self._told(self._tracker.advance(self._observer.complete_until))
 
     def finish(self) -> list[Event]:
-        """Score the flows that are still waiting, and end the open incidents."""
-        end = self._meter.now
-        events = self.feed(NO_TRAFFIC, self._meter.all_due_by) + self._tracker.finish(self._meter.now)
+        """Judge the flows that are still waiting, and end the open incidents."""
+        end = self._observer.now
+        events = self.feed(NO_TRAFFIC, self._observer.all_due_by)
+        events += self._told(self._tracker.finish(self._observer.now))
         return [replace(event, time=min(event.time, end)) for event in events]
 
-    def _judge(self) -> None:
-        if not self._held:
-            return
-        snapshots = join_records(self._held) if len(self._held) > 1 else self._held[0]
-        self._held = []
-        for flows, suspicious, by_family in self._scorer.flag(snapshots):
-            if self._observer:
-                self._observer(flows, by_family)
-            self._flagged += int(suspicious.sum())
-            if self._habits:
-                rest = flows.compress(~suspicious)  # an attack's volume must not make what follows look odd
-                departures = rest.compress(self._habits.departures(rest))
-                odd = Flagged(departures, np.ones(len(departures), np.float32))
-                by_family = by_family | {ANOMALY: odd}
-            self._tracker.observe({name: self._screen(name, flagged) for name, flagged in by_family.items()})
+    def remember(self) -> dict[str, bytes]:
+        """The detectors' long memory, for `recall` after a restart."""
+        memories = {type(detector).__name__: detector.remember() for detector in self._detectors}
+        return {name: memory for name, memory in memories.items() if memory is not None}
 
-    def _screen(self, name: str, flagged: Flagged) -> Flagged:
-        if rules := self._tracker.policy.ignore:
-            covered = ignored(flagged.flows, name, rules)
-            self._ignored += int(covered.sum())
-            flagged = flagged.take(~covered)
-        if self._habits:
-            usual = self._habits.routine(flagged.flows, name)
+    def recall(self, memories: Mapping[str, bytes]) -> None:
+        for detector in self._detectors:
+            with suppress(KeyError, ValueError):  # hours of memory are not worth a failed start
+                detector.recall(memories[type(detector).__name__])
+
+    def counters(self) -> dict[str, int]:
+        counters = Counter(dict.fromkeys(_ALWAYS_COUNTED, 0))
+        counters.update(self._observer.counters() | self.site.counters())
+        for detector in self._detectors:
+            counters.update(detector.counters())
+        values = dict(counters) | {
+            "ignored_flows": self._screen.total,
+            "usual_flows": self._usual,
+            "shed_evidence": self._tracker.shed,
+            "alerts": self._tracker.alerts,
+            "open_incidents": self._tracker.open_incidents,
+        }
+        record = make_dataclass("Counters", list(values), bases=(dict,))(
+            **values
+        )  # until callers drop asdict
+        record.update(values)
+        return record  # type: ignore[no-any-return]
+
+    def _screened(self, evidence: Evidence) -> Evidence:
+        if self._screen.rules:
+            evidence = evidence.take(self._screen.passes(evidence.clues, evidence.attack_class))
+        if self._setup.baseline:
+            usual = self.site.is_usual(evidence.clues, evidence.attack_class)
             self._usual += int(usual.sum())
-            flagged = flagged.take(~usual)
-        return flagged
+            evidence = evidence.take(~usual)
+        return evidence
 
-    def counters(self) -> Counters:
-        meter, tracker = self._meter, self._tracker
-        return Counters(
-            packets=meter.packets,
-            bytes=meter.bytes,
-            flows=meter.flows,
-            active_flows=meter.active,
-            evicted_flows=meter.evicted,
-            evicted_hosts=self._earlier_evictions + self._scorer.extractor.hosts.evicted,
-            flagged_flows=self._flagged,
-            ignored_flows=self._ignored,
-            usual_flows=self._usual,
-            shed_evidence=tracker.shed,
-            alerts=tracker.alerts,
-            open_incidents=tracker.open_incidents,
+    def _origin(self, clue: Clues) -> tuple[bool, int]:
+        """An operator who names the home network has said that outsiders are of no interest one by one."""
+        outside = not self.site.is_local(clue, "src_ip")[0]
+        return outside, 0 if self._setup.policy.home_networks else _NAMED_OUTSIDERS
+
+    def _told(self, events: list[Event]) -> list[Event]:
+        events = [self._named(event) for event in events]
+        for detector in self._detectors if events else ():
+            detector.hear(events)
+        return events
+
+    def _named(self, event: Event) -> Event:
+        source, target = ipaddress.ip_address(event.src_ip), ipaddress.ip_address(event.dest_ip)
+        return replace(
+            event,
+            src_name=self.site.name_of(source, event.src_mac, event.vlan),
+            dest_name=self.site.name_of(target, event.dest_mac, event.vlan),
+            domain=event.domain or self.site.domain_of(target),
         )

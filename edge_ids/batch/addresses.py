@@ -38,3 +38,15 @@ def in_networks(rows: Array, field: str, networks: Iterable[Network]) -> Array:
     for network in networks:
         inside |= in_network(rows, field, network)
     return inside
+
+
+def network_words(rows: Array, field: str, ipv4_bits: int, ipv6_bits: int) -> Array:
+    """The first bits of each address, at most 64, with its IP version and VLAN: what `hash_host` takes."""
+    masks = (
+        np.frombuffer((-1 << 64 - bits).to_bytes(8, signed=True), np.uint64)
+        for bits in (ipv4_bits, ipv6_bits)
+    )
+    networks = np.zeros(len(rows), [(field, "2u8"), ("ip_version", "u1"), ("vlan_id", "u2")])
+    networks["ip_version"], networks["vlan_id"] = rows["ip_version"], rows["vlan_id"]
+    networks[field][:, 0] = rows[field][:, 0] & np.where(rows["ip_version"] == 4, *masks)
+    return networks

@@ -115,3 +115,7 @@ def group(hashes: Array) -> Groups:
     keys = packed >> _POSITION_BITS
     runs = Runs(changes(keys))
     return Groups(packed.astype(np.uint16).astype(np.intp), keys[runs.first], runs)
+
+
+def distinct(values: Array) -> int:
+    return int(np.count_nonzero(changes(np.sort(values))))

@@ -41,3 +41,8 @@ def hash_rows(matrix: Array) -> Array:
     """Of each row of a float32 matrix."""
     multipliers = mix(np.arange(matrix.shape[1], dtype=np.uint64), _SECRET[2:])
     return np.asarray(np.einsum("ij,j->i", matrix.view(np.uint32), multipliers))
+
+
+def hash_host(rows: Array, field: str) -> Array:
+    """As `hash_address`, but equal addresses on two VLANs are two hosts."""
+    return hash_address(rows, field, rows["vlan_id"])

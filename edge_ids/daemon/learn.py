@@ -13,7 +13,6 @@ from edge_ids.capture.files import CaptureFiles
 from edge_ids.capture.live import LiveCapture
 from edge_ids.daemon.signals import Requests
 from edge_ids.decode.traffic import Traffic
-from edge_ids.detectors.baseline import BASELINE_FILE, Baseline
 from edge_ids.detectors.learning import Learner
 from edge_ids.errors import EdgeIdsError
 from edge_ids.flows.stream import timed
@@ -22,6 +21,7 @@ from edge_ids.outputs.table import AlertTable
 from edge_ids.pipeline import Pipeline
 from edge_ids.settings import Settings
 from edge_ids.settings.detector import load_detector
+from edge_ids.site.baseline import BASELINE_FILE, Baseline
 from edge_ids.storage import replace_file
 
 _DAY_SECONDS = 86_400
@@ -36,7 +36,7 @@ def learn(paths: Sequence[Path], seconds: float | None, out: Path | None, settin
     if not os.access(out.parent, os.W_OK):  # before a day of learning, and not after it
         raise EdgeIdsError(f"{out.parent} is not a folder that you can write to; give another --out.")
     learner = Learner(settings.policy().home_networks)
-    pipeline = Pipeline(*load_detector(settings, None), observer=learner)
+    pipeline = Pipeline(*load_detector(settings, None), witness=learner)
     files = CaptureFiles(paths)
     events: list[Event] = []
     with ExitStack() as resources:

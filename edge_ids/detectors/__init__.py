@@ -1,1 +1,8 @@
-"""One detector a file."""
+"""One detector a file. The pipeline runs those that are listed here, beside any model."""
+
+from edge_ids.detectors.base import Detector
+from edge_ids.detectors.devices import DEVICE_DETECTORS
+from edge_ids.detectors.model import ModelDetector
+from edge_ids.detectors.protocols import PROTOCOL_DETECTORS
+
+DETECTORS: tuple[type[Detector], ...] = (ModelDetector, *PROTOCOL_DETECTORS, *DEVICE_DETECTORS)

@@ -9,10 +9,12 @@ import numpy as np
 from edge_ids.batch.addresses import Network, address_of
 from edge_ids.batch.arrays import Array, group
 from edge_ids.batch.hashing import hash_address, hash_pair, mix
-from edge_ids.detectors.baseline import VOLUME_SECONDS, Baseline, Device, Routine, service_codes, to_private
 from edge_ids.flows import snapshots
+from edge_ids.incidents.classes import FLOOD, family
 from edge_ids.incidents.events import Event
-from edge_ids.incidents.evidence import FLOOD, Flagged, family
+from edge_ids.incidents.evidence import Evidence
+from edge_ids.observer import Observation
+from edge_ids.site.baseline import VOLUME_SECONDS, Baseline, Device, Routine, service_codes, to_private
 
 MAX_DEVICES = 4096
 _MAX_HABITS = 256  # services, and peers, of one device
@@ -56,13 +58,16 @@ class Learner:
         self._flagged: dict[Routine, Span] = {}
         self._start = self._end = 0
 
-    def __call__(self, flows: Array, by_family: dict[str, Flagged]) -> None:
+    def __call__(self, seen: Observation, evidence: Sequence[Evidence]) -> None:
+        if not len(flows := seen.flows):
+            return
         self._start, self._end = self._start or int(flows["first_seen"][0]), int(flows["last_seen"].max())
         suspects = [np.zeros(0, np.int64)]
-        for name, flagged in by_family.items():
-            self._note_flagged(name, flagged.flows)
+        for each in evidence:
+            name = each.attack_class
+            self._note_flagged(name, each.clues)
             if name in ("scan", FLOOD):  # never habits, and they would fill the tables
-                suspects.append(flagged.flows["flow_id"])
+                suspects.append(each.clues["flow_id"])
         self._note_habits(flows.compress(~np.isin(flows["flow_id"], np.concatenate(suspects))))
 
     def _note_flagged(self, name: str, flows: Array) -> None:

@@ -1,77 +1,82 @@
-"""Flagged flows, and how much they weigh against whom."""
+"""What every detector returns."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from edge_ids.batch.arrays import Array, group, join_records
-from edge_ids.batch.hashing import hash_address, hash_pair
-from edge_ids.batch.windows import kept_after
-from edge_ids.flows.snapshots import NO_FLOWS
+from edge_ids.batch.addresses import Address, words
+from edge_ids.batch.arrays import Array
+from edge_ids.incidents.classes import FLOOD as FLOOD
+from edge_ids.incidents.classes import family as family
+from edge_ids.incidents.clues import CLUE, PROVEN, Clues, identities
+from edge_ids.incidents.scopes import Scope
+from edge_ids.incidents.techniques import Technique
 
-FLOOD = "dos"  # dos and ddos pile up together, against the target; the number of sources tells them apart
-ANOMALY = "anomaly"
-OUTBOUND = ("c2", "exfiltration")  # the source is the compromised device
-_PACKETS_A_UNIT = {FLOOD: 25, "exfiltration": 10}
-_BYTES_A_UNIT = 100_000
+OUTBOUND = ("c2", "exfiltration")
 
 
-def family(attack_class: str) -> str:
-    return FLOOD if attack_class == "ddos" else attack_class
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """What a detector has concluded by itself. Its figures are totals so far."""
+
+    reason: str  # with its figures, such as "14 refused FTP logins in 40 s"
+    scope: Scope = Scope.PAIR  # findings of one class that agree in this are one incident
+    count: int = 1  # flows, messages or tries
+    sources: int = 1
+    targets: int = 1
+    ports: int = 1
+    domain: str | None = None
+    app: str | None = None
+    technique: Technique | None = None  # if not the class's usual one
+    quiet_seconds: float = 0  # for a slow attack: how long the incident should wait for the next finding
 
 
 @dataclass(frozen=True)
-class Flagged:
-    """Flow snapshots of one family, in time order, with the model's confidence in each."""
+class Evidence:
+    """Clues in time order, which add up until they make an incident; or one finding, which needs no more."""
 
-    flows: Array = field(default_factory=lambda: NO_FLOWS)
-    scores: Array = field(default_factory=lambda: np.zeros(0, np.float32))
+    attack_class: str
+    clues: Clues
+    finding: Finding | None = None
 
-    def __len__(self) -> int:
-        return len(self.flows)
-
-    def take(self, rows: Array | slice) -> Self:
-        if isinstance(rows, slice):
-            return type(self)(self.flows[rows], self.scores[rows])
-        if rows.dtype == bool:
-            if rows.all():
-                return self
-            rows = np.flatnonzero(rows)
-        return type(self)(self.flows.take(rows), self.scores.take(rows))
+    def take(self, mask: Array) -> Self:
+        return self if mask.all() else replace(self, clues=self.clues.compress(mask))
 
     @classmethod
-    def join(cls, parts: Sequence[Self]) -> Self:
-        filled = [part for part in parts if len(part)]
-        if len(filled) < 2:
-            return filled[0] if filled else cls()
-        return cls(
-            join_records([part.flows for part in filled]), np.concatenate([part.scores for part in filled])
-        )
+    def concluded(
+        cls,
+        attack_class: str,
+        example: np.void,
+        finding: Finding,
+        *,
+        since: int | None = None,
+        time: int | None = None,
+        answer: bool = False,
+        src: Address | None = None,
+        dst: Address | None = None,
+        proven: bool = False,
+        packets: int = 0,
+        size: int = 0,
+    ) -> Self:
+        """A finding that opens an incident or keeps it going; one every few seconds is enough.
 
-
-def subjects(flows: Array, name: str) -> Array:
-    """Whom the evidence piles up on, as a hash. A beacon or tunnel is one device talking to one server."""
-    if name == FLOOD:
-        return hash_address(flows, "dst_ip")
-    source = hash_address(flows, "src_ip")
-    return hash_pair(source, hash_address(flows, "dst_ip")) if name in OUTBOUND else source
-
-
-def weights(flows: Array, name: str) -> Array:
-    """A flagged snapshot weighs 1. A flood or a tunnel can be a single flow, so there volume adds to it."""
-    if name not in _PACKETS_A_UNIT:
-        return np.ones(len(flows), np.float32)
-    volume = flows["new_src_packets"] / _PACKETS_A_UNIT[name] + flows["new_src_bytes"] / _BYTES_A_UNIT
-    return np.asarray(1 + volume, np.float32)
-
-
-def levels(flows: Array, name: str, memory_seconds: float) -> Array:
-    """The faded evidence against each row's subject, as it stood at that row."""
-    groups = group(subjects(flows, name))
-    time = flows["time"].take(groups.order)
-    level = weights(flows, name).take(groups.order)
-    gap = time - groups.runs.previous(time, time[groups.runs.first])
-    groups.runs.fade(level, kept_after(np.maximum(gap, 0), memory_seconds))
-    return level.take(groups.inverse)
+        `example` is a packet or flow snapshot from the accused, or the `answer` to one. It gives the MACs,
+        ports and time, and the addresses unless `src` or `dst` do; an address that it lacks reads 0.0.0.0.
+        The attack began at `since`. `proven` says that the source finished a TCP handshake. `packets` and
+        `size`, in IP bytes, are what the source sent since the previous finding.
+        """
+        clue = np.zeros(1, CLUE)
+        identities(clue)[:] = identities(np.array(example, ndmin=1))
+        for part in ("ip", "mac", "port") if answer else ():
+            clue[f"src_{part}"], clue[f"dst_{part}"] = clue[f"dst_{part}"].copy(), clue[f"src_{part}"].copy()
+        clue["ip_version"] = clue["ip_version"][0] or 4
+        for field, address in (("src_ip", src), ("dst_ip", dst)):
+            if address is not None:
+                clue[field], clue["ip_version"] = words(address), address.version
+        clue["time"] = clue["last_seen"] = time = int(example["time"]) if time is None else time
+        clue["first_seen"], clue["flow_id"] = time if since is None else since, -1
+        clue["src_packets"], clue["src_bytes"] = packets, size
+        clue["weight"] = clue["score"] = 1
+        clue["traits"] = PROVEN * proven
+        return cls(attack_class, clue, finding)

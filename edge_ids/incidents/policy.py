@@ -15,6 +15,8 @@ class IgnoreRule:
     mac: bytes | None = None  # either end
     port: int | None = None  # destination port
     attack_class: str | None = None  # dos and ddos count as one
+    src_mac: bytes | None = None
+    domain: str | None = None  # the name that was last looked up for the target
     until: int | None = None  # milliseconds on the calendar; the rule covers nothing later
 
 

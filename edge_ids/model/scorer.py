@@ -8,15 +8,18 @@ from edge_ids.batch.arrays import Array, group
 from edge_ids.batch.hashing import hash_rows
 from edge_ids.errors import EdgeIdsError
 from edge_ids.features.catalogue import CATALOGUE, Extractor
-from edge_ids.incidents.events import NORMAL
-from edge_ids.incidents.evidence import Flagged, family
+from edge_ids.flows.snapshots import Flows
+from edge_ids.incidents.classes import EXFILTRATION, FLOOD, NORMAL, family
 from edge_ids.model.file import Model
+
+_PACKETS_A_UNIT = {FLOOD: 25, EXFILTRATION.name: 10}
+_BYTES_A_UNIT = 100_000
 
 
 class Scorer:
     def __init__(self, model: Model) -> None:
         info = model.info
-        if "text_column" in info.training:
+        if info.training.text_column:
             raise EdgeIdsError(
                 f"{model.name} classifies text, which a gateway cannot compute from packets: "
                 "score it on a table with `edge-ids evaluate --data`."
@@ -45,14 +48,22 @@ class Scorer:
         index = distinct.index
         return verdict.take(index), confidence.take(index)
 
-    def flag(self, flows: Array) -> Iterator[tuple[Array, Array, dict[str, Flagged]]]:
-        """Yield bounded pieces: the snapshots, a mask of the suspicious ones, and those by family."""
+    def flag(self, flows: Flows) -> Iterator[tuple[str, Flows, Array]]:
+        """The suspicious snapshots of each family, with the confidence in each."""
         for piece, features in self.extractor.extract(flows):
             verdict, confidence = self.classify(features)
-            scored = Flagged(piece, confidence)
-            present = np.flatnonzero(np.bincount(verdict + 1)[1:])
-            yield (
-                piece,
-                verdict >= 0,
-                {self.families[index]: scored.take(verdict == index) for index in present},
-            )
+            for index in np.flatnonzero(np.bincount(verdict + 1)[1:]):
+                rows = np.flatnonzero(verdict == index)
+                yield (
+                    self.families[index],
+                    piece if len(rows) == len(piece) else piece.take(rows),
+                    confidence[rows],
+                )
+
+
+def weights(flows: Flows, name: str) -> Array:
+    """A flagged snapshot weighs 1. A flood or a tunnel can be a single flow, so there volume adds to it."""
+    if name not in _PACKETS_A_UNIT:
+        return np.ones(len(flows), np.float32)
+    volume = flows["new_src_packets"] / _PACKETS_A_UNIT[name] + flows["new_src_bytes"] / _BYTES_A_UNIT
+    return np.asarray(1 + volume, np.float32)

@@ -1,15 +1,17 @@
 """Replays one labelled capture through the pipeline and judges the alerts."""
 
 import ipaddress
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from edge_ids.batch.arrays import Array
 from edge_ids.capture.files import CaptureFiles
 from edge_ids.decode.traffic import NO_TRAFFIC
+from edge_ids.incidents.classes import family
 from edge_ids.incidents.events import NORMAL, Event
-from edge_ids.incidents.evidence import Flagged, family
+from edge_ids.incidents.evidence import Evidence
+from edge_ids.observer import Observation
 from edge_ids.pipeline import Pipeline
 from edge_ids.settings.detector import Detector
 from selection.data.manifest import Capture
@@ -54,16 +56,18 @@ class _Watch:
         self.flagged_ids = [np.zeros(0, np.int64)]
         self.attack_start = np.iinfo(np.int64).max
 
-    def __call__(self, flows: Array, by_family: dict[str, Flagged]) -> None:
+    def __call__(self, seen: Observation, evidence: Sequence[Evidence]) -> None:
+        if not len(flows := seen.flows):
+            return
         hostile = self._capture.attack_flows(flows)
         self.attack_start = int(flows["first_seen"][hostile].min(initial=self.attack_start))
         self.thresholds.observe(flows, hostile)
-        self.flagged_ids += [flagged.flows["flow_id"].copy() for flagged in by_family.values()]
+        self.flagged_ids += [each.clues["flow_id"].copy() for each in evidence if not each.finding]
 
 
 def judge(capture: Capture, detector: Detector) -> Outcome:
     files, watch = CaptureFiles([capture.path]), _Watch(capture)
-    pipeline = Pipeline(*detector, observer=watch)
+    pipeline = Pipeline(*detector, witness=watch)
     events, recorded_ms, now = [], 0, None
     for traffic in files:
         packets = traffic.frames
@@ -91,7 +95,7 @@ def judge(capture: Capture, detector: Detector) -> Outcome:
         right_class=bool(of_class),
         seconds_to_alert=max(catches[0].time - watch.attack_start, 0) / 1000 if catches else None,
         false_alerts=len(alerts) - len(on_attacker),
-        flows=pipeline.counters().flows,
+        flows=pipeline.counters()["flows"],
         flagged_flows=len(np.unique(np.concatenate(watch.flagged_ids))),
         device_days=recorded_ms / DAY_MS,
         thresholds_caught=thresholds_caught,

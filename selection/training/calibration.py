@@ -5,10 +5,13 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from edge_ids.incidents.evidence import FLOOD, Flagged, levels
+from edge_ids.batch.arrays import join_records
+from edge_ids.flows.snapshots import NO_FLOWS
+from edge_ids.incidents.classes import FLOOD
 from edge_ids.model.file import Model, Thresholds
 from edge_ids.model.scorer import Scorer
 from selection.data.manifest import Capture
+from selection.training.levels import levels
 from selection.training.rows import read_snapshots
 from selection.training.sources import Source, for_each
 
@@ -22,12 +25,11 @@ def evidence_peaks(model: Model, capture: Capture, memory_seconds: float) -> dic
     """The most evidence of each family that the capture piles on any one subject."""
     scorer = Scorer(model)
     peaks = dict.fromkeys(scorer.families, 0.0)
-    history = dict.fromkeys(scorer.families, Flagged())
+    history = dict.fromkeys(scorer.families, NO_FLOWS)
     for batch in read_snapshots(capture.path, model.info.timeouts):
-        for _, _, by_family in scorer.flag(batch):
-            for name, flagged in by_family.items():
-                history[name] = Flagged.join([history[name].take(slice(-_HISTORY, None)), flagged])
-                peaks[name] = max(peaks[name], float(levels(history[name].flows, name, memory_seconds).max()))
+        for name, flagged, _ in scorer.flag(batch):
+            history[name] = join_records([history[name][-_HISTORY:], flagged])
+            peaks[name] = max(peaks[name], float(levels(history[name], name, memory_seconds).max()))
     return peaks
 
 

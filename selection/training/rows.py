@@ -18,9 +18,11 @@ from edge_ids.flows import snapshots as snapshot
 from edge_ids.flows.meter import Meter
 from edge_ids.flows.stream import snapshots
 from edge_ids.flows.timeouts import Timeouts
+from edge_ids.incidents.classes import FLOOD, family
 from edge_ids.incidents.events import NORMAL
-from edge_ids.incidents.evidence import FLOOD, family, levels, weights
+from edge_ids.model.scorer import weights
 from selection.data.manifest import Capture
+from selection.training.levels import levels
 
 # An attack's first flows look like anyone's, and would teach the model to flag a lone failed connection.
 # They are left out until this many flows, or this much evidence by volume, have gone by.

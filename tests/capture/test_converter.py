@@ -4,12 +4,12 @@ import subprocess
 
 import numpy as np
 import pytest
+from edge_ids.capture.engine import Engine
 from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_ids.batch.arrays import join_records
 from edge_ids.capture.containers import read_frames
-from edge_ids.capture.engine import Engine
 from edge_ids.decode.decoder import decode
 from edge_ids.decode.packets import PACKET
 from tests.capture import wire

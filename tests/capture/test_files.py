@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from edge_ids.capture.engine import BATCH_PACKETS
 from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_ids.capture import chunks, recording
 from edge_ids.capture.containers import read_frames
-from edge_ids.capture.engine import BATCH_PACKETS
 from edge_ids.capture.files import CaptureFiles
 from edge_ids.capture.timeline import RECORDING_GAP_MS
 from edge_ids.errors import EdgeIdsError

@@ -6,9 +6,9 @@ import struct
 from contextlib import ExitStack, closing
 
 import pytest
+from edge_ids.capture.engine import CaptureError
 
 from edge_ids.batch.arrays import join_records
-from edge_ids.capture.engine import CaptureError
 from edge_ids.capture.interface import Interface
 from edge_ids.decode.packets import NO_PACKETS, TCP
 from tests.capture import wire

@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 
 from edge_ids.decode.packets import TCP, UDP
-from edge_ids.detectors.baseline import Baseline
 from edge_ids.detectors.learning import Learner
 from edge_ids.errors import EdgeIdsError
 from edge_ids.pipeline import Pipeline
+from edge_ids.site.baseline import Baseline
 from tests.builders import detect, in_order, packets, probes
 
 CLOUD = (20 - 10) << 24
@@ -24,7 +24,7 @@ def habits():
 
 def learned(model, *parts):
     learner = Learner(())
-    events = detect(Pipeline(model, observer=learner), in_order(habits(), *parts))
+    events = detect(Pipeline(model, witness=learner), in_order(habits(), *parts))
     return learner.baseline(events), [each for each in events if each.kind == "started"]
 
 

@@ -34,7 +34,7 @@ def test_a_scan_gives_one_alert_with_its_figures_and_ends_by_the_clock(silent_sc
     assert pipeline.feed(NO_TRAFFIC, 300_000) == []
     (end,) = pipeline.feed(NO_TRAFFIC, 302_000)
     assert (end.kind, end.incident, end.flows) == ("ended", alert.incident, 412)
-    assert pipeline.counters().open_incidents == 0
+    assert pipeline.counters()["open_incidents"] == 0
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_noise_from_countless_sources_does_not_hide_a_scanner(by_port):
     pipeline = Pipeline(by_port)
     events = detect(pipeline, in_order(noise, probes(count=60, gap=1000, dst_port=SCAN)))
     assert started(events) == [("scan", "10.0.0.1", "10.0.0.2")]
-    assert pipeline.counters().shed_evidence > 40_000
+    assert pipeline.counters()["shed_evidence"] > 40_000
 
 
 @pytest.mark.parametrize(("homes", "named"), [((ip_network("10.0.0.0/8"),), 0), ((), 8)])
@@ -110,7 +110,7 @@ def test_outside_scanners_are_summed_up_and_a_local_one_is_not(silent_scan, home
 def test_ignore_rules_suppress_and_count(by_port, rule, covers):
     pipeline = Pipeline(by_port, Policy(ignore=(rule,)))
     events = detect(pipeline, probes(dst_port=FLOOD, src_mac=np.void(b"\2\0\0\0\0\1")))
-    assert (len(started(events)), pipeline.counters().ignored_flows) == ((0, 100) if covers else (1, 0))
+    assert (len(started(events)), pipeline.counters()["ignored_flows"]) == ((0, 100) if covers else (1, 0))
 
 
 @given(seed=st.integers(0, 1000), batch=st.integers(20, 500), urgent=st.booleans())

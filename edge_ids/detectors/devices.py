@@ -1,0 +1,6 @@
+"""The detectors that know each device."""
+
+from edge_ids.detectors.base import Detector
+from edge_ids.detectors.habits import HabitDetector
+
+DEVICE_DETECTORS: tuple[type[Detector], ...] = (HabitDetector,)

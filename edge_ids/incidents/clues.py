@@ -1,0 +1,95 @@
+"""The clue: what one flow snapshot or packet adds to a suspicion, and to the figures of an incident."""
+
+import numpy as np
+
+from edge_ids.batch.arrays import Array
+from edge_ids.decode.packets import ACK, FIN, ICMP, ICMP6, IDENTITY, RST, SYN, TCP
+from edge_ids.flows import snapshots
+from edge_ids.flows.snapshots import Flows
+
+# Bits of `traits`.
+NEW = 1  # the flow's first snapshot
+UNANSWERED, REFUSED, ACCEPTED, CLOSED = 2, 4, 8, 16
+PROVEN = 32  # a TCP server sent data, which it does only to an address that finished the handshake
+REPLY = 64  # what a host can send merely by being attacked
+CRAFTED = 128  # TCP flags that no stack sends
+PAYLOAD = 256  # the source sent some
+STANDOUT = 512  # already counted in an incident of many hosts, and far heavier than they are
+
+VOLUMES = ("src_packets", "dst_packets", "src_bytes", "dst_bytes")
+CLUE = np.dtype(
+    [
+        *IDENTITY.descr,
+        *((name, "i8") for name in ("time", "first_seen", "last_seen", "flow_id")),
+        *((name, "f4") for name in VOLUMES),  # since the flow's previous snapshot
+        ("weight", "f4"),  # an incident needs a sum of 1; a clue of no weight only adds detail
+        ("memory", "f4"),  # seconds in which the weight fades by a factor of e
+        ("score", "f4"),  # the detector's confidence
+        ("traits", "u4"),
+    ]
+)
+Clues = Array  # of dtype CLUE
+NO_CLUES: Clues = np.zeros(0, CLUE)
+_PINGS = (
+    ICMP << 8 | 8,
+    ICMP << 8 | 13,
+    ICMP << 8 | 17,
+    ICMP6 << 8 | 128,
+)  # also time stamp and mask requests
+_OLDEST_PART_MS = 10_000
+
+
+def identities(rows: Array) -> Array:
+    """The identity that packets, flows and clues begin with, as one item each: numpy moves those fastest."""
+    return np.ndarray(len(rows), f"V{IDENTITY.itemsize}", rows, 0, rows.strides)
+
+
+def has(clues: Clues, traits: int) -> Array:
+    return np.asarray(clues["traits"] & traits != 0)
+
+
+def is_ping(rows: Array) -> Array:
+    return np.isin(rows["protocol"].astype(np.uint16) << 8 | rows["icmp_type"], _PINGS)
+
+
+def is_reply(flows: Flows) -> Array:
+    """A reset, a SYN-ACK or any ICMP but a ping."""
+    protocol = flows["protocol"]
+    replies = (protocol == TCP) & snapshots.opened_by_reply(flows)
+    if (icmp := snapshots.is_icmp(protocol)).any():
+        replies |= icmp & ~is_ping(flows)
+    return np.asarray(replies)
+
+
+def clues_of(flows: Flows, weight: Array | float, memory: float, score: Array | float = 1.0) -> Clues:
+    flows = np.ascontiguousarray(flows)
+    clues = np.empty(len(flows), CLUE)
+    identities(clues)[:] = identities(flows)
+    for name in ("time", "last_seen", "flow_id"):
+        clues[name] = flows[name]
+    # An old connection that turns bad takes part from this snapshot on, not from its opening.
+    clues["first_seen"] = np.maximum(flows["first_seen"], clues["last_seen"] - _OLDEST_PART_MS)
+    for name in VOLUMES:
+        clues[name] = flows[f"new_{name}"]
+    clues["weight"], clues["memory"], clues["score"], clues["traits"] = weight, memory, score, _traits(flows)
+    return clues
+
+
+def _traits(flows: Flows) -> Array:
+    flags, tcp = flows["tcp_flags"], flows["protocol"] == TCP
+    traits = {
+        NEW: snapshots.is_new(flows),
+        REPLY: is_reply(flows),
+        CRAFTED: tcp & ((flags & (SYN | ACK | RST) == 0) | (flags & (SYN | FIN) == SYN | FIN)),
+        PAYLOAD: flows["src_payload"] > 0,
+        CLOSED: ~tcp | (flows["fin"] + flows["rst"] > 0),
+        UNANSWERED: flows["dst_packets"] == 0,
+    }
+    if not traits[UNANSWERED].all():
+        accepted, heard = (flows["dst_syn"] > 0) & (flows["src_syn"] > 0), flows["dst_payload"] > 0
+        refused = (flows["dst_rst"] > 0) & (flows["dst_syn"] == 0) & ~heard
+        traits |= {ACCEPTED: accepted, PROVEN: accepted & heard, REFUSED: refused}
+    packed = np.zeros(len(flows), np.uint16)
+    for bit, mask in traits.items():
+        packed |= mask * np.uint16(bit)
+    return packed

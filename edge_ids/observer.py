@@ -1,0 +1,98 @@
+"""The first half of the pipeline: traffic to flow snapshots and facts. Training and `flows` use it too."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from edge_ids.batch.arrays import join_records
+from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
+from edge_ids.facts import FactReader
+from edge_ids.facts.fact import Fact
+from edge_ids.flows.meter import Meter
+from edge_ids.flows.snapshots import NO_FLOWS, Flows
+from edge_ids.flows.stream import timed
+from edge_ids.flows.timeouts import Timeouts
+from edge_ids.incidents.policy import Policy
+from edge_ids.site.knowledge import Site
+
+Kind = TypeVar("Kind", bound=Fact)
+_WORTHWHILE, _MOST_FLOWS = 5000, 8192
+
+
+@dataclass(frozen=True)
+class Observation:
+    """One stretch of time, of any length. Nothing that comes later is older than `now`."""
+
+    flows: Flows  # the snapshots that fell due, in time order; at most 8,192
+    facts: Sequence[Fact]  # in time order
+    now: int
+
+    def facts_of(self, kind: type[Kind] | tuple[type[Kind], ...]) -> list[Kind]:
+        return [fact for fact in self.facts if isinstance(fact, kind)]
+
+
+class Observer:
+    def __init__(self, timeouts: Timeouts, site: Site | None = None) -> None:
+        self.meter = Meter(timeouts)
+        self.complete_until = 0  # all that is older has been handed out
+        self._site = site or Site(Policy(), None)
+        self._reader = FactReader()
+        self._flows: list[Flows] = []
+        self._facts: list[Fact] = []
+
+    @property
+    def now(self) -> int:
+        return self.meter.now
+
+    @property
+    def all_due_by(self) -> int:
+        return self.meter.all_due_by
+
+    def feed(self, traffic: Traffic, now: int, urgent: bool = True) -> Iterator[Observation]:
+        """Unless `urgent`, little is held back until there is more. Must be run to its end."""
+        if len(traffic):
+            self._facts += self._reader.read(traffic)
+        for flows in self.meter.feed_in_pieces(traffic.packets, now):
+            self._flows.append(flows)
+            if sum(map(len, self._flows)) >= _WORTHWHILE:
+                yield from self._hand_out(int(flows["time"][-1]))
+        if urgent or len(self._facts) >= _WORTHWHILE:
+            yield from self._hand_out(None)
+
+    def play(self, batches: Iterable[Traffic]) -> Iterator[Observation]:
+        """All of a recording."""
+        for traffic, now in timed(batches):
+            yield from self.feed(traffic, now, urgent=False)
+        yield from self.feed(NO_TRAFFIC, self.all_due_by)
+
+    def _hand_out(self, until: int | None) -> Iterator[Observation]:
+        """The held snapshots, with the facts before `until`, or with all."""
+        held, self._flows = self._flows, []
+        flows = held[0] if len(held) == 1 else join_records([NO_FLOWS, *held])
+        del held
+        while len(flows) > _MOST_FLOWS:
+            piece, flows = flows[:_MOST_FLOWS], flows[_MOST_FLOWS:]
+            yield self._observation(piece, int(piece["time"][-1]))
+        if len(flows) or self._facts:
+            yield self._observation(flows, until)
+        self.complete_until = self.now if until is None else until
+
+    def _observation(self, flows: Flows, until: int | None) -> Observation:
+        cut = (
+            len(self._facts) if until is None else bisect_left(self._facts, until, key=lambda fact: fact.time)
+        )
+        facts, self._facts = self._facts[:cut], self._facts[cut:]
+        seen = Observation(flows, facts, self.now if until is None else until)
+        self._site.observe(flows, facts, seen.now)
+        return seen
+
+    def counters(self) -> dict[str, int]:
+        meter = self.meter
+        return self._reader.counters() | {
+            "packets": meter.packets,
+            "bytes": meter.bytes,
+            "flows": meter.flows,
+            "active_flows": meter.active,
+            "evicted_flows": meter.evicted,
+        }
