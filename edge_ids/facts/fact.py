@@ -1,8 +1,53 @@
-"""One thing that a packet said."""
+"""What every fact has: the headers of the packet that told it."""
 
-from dataclasses import dataclass
+import ipaddress
+from functools import lru_cache
+
+import msgspec
+
+from edge_ids.batch.addresses import Address
+
+Mac = bytes  # six bytes
+NO_MAC: Mac = bytes(6)  # on a link that has none
+_MAX_TEXT = 253
 
 
-@dataclass(slots=True)
-class Fact:
-    time: int
+class Headers(msgspec.Struct, frozen=True, gc=False):
+    """ARP has no IP header, so its addresses here are 0.0.0.0."""
+
+    number: int  # of the frame, among all that were read
+    time: int  # milliseconds
+    src_ip: Address
+    dst_ip: Address
+    src_mac: Mac
+    dst_mac: Mac
+    src_port: int
+    dst_port: int
+    protocol: int
+    vlan_id: int
+    payload_size: int  # as sent, however little was captured
+    count: int  # the packets that this one stands for: 1, or many in a flood that is only sampled
+
+
+class Fact(msgspec.Struct, frozen=True, gc=False):
+    headers: Headers
+
+    @property
+    def time(self) -> int:
+        return self.headers.time
+
+
+@lru_cache(4096)
+def address_from(packed: bytes) -> Address:
+    """Of 4 or 16 bytes."""
+    return ipaddress.ip_address(packed)
+
+
+def is_unicast(mac: Mac) -> bool:
+    return mac != NO_MAC and not mac[0] & 1
+
+
+def text_from(raw: bytes) -> str:
+    """A name that its sender chose, without the characters that a terminal would act on."""
+    text = raw[:_MAX_TEXT].rstrip(b"\0").decode(errors="replace")
+    return text if text.isprintable() else "".join(c if c.isprintable() else "\ufffd" for c in text)

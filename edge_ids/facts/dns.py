@@ -1,0 +1,142 @@
+"""DNS and multicast DNS (RFC 1035 and RFC 6762)."""
+
+import struct
+import zlib
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+from dpkt import dns
+
+from edge_ids.batch.addresses import Address
+from edge_ids.batch.arrays import Array
+from edge_ids.batch.hashing import hash_address
+from edge_ids.decode.packets import TCP, Packets
+from edge_ids.decode.traffic import Traffic
+from edge_ids.facts.fact import Fact, Headers, address_from, text_from
+from edge_ids.facts.reader import DNS, MALFORMED, MDNS, MessageReader
+
+_HEADER = np.dtype([("id", ">u2"), ("flags", ">u2"), ("questions", ">u2"), ("answers", ">u2")])
+_HEADER_BYTES, _LENGTH_BYTES = 12, 2  # over TCP, a message follows its length
+_OPCODE = 0x7800
+_ADDRESS_BYTES = {dns.DNS_A: 4, dns.DNS_AAAA: 16}
+_MAX_RECORDS, _MAX_NAME, _MAX_LABEL, _MAX_READ_BYTES = 32, 255, 63, 1500
+# A name keeps its length and its labels: a byte that no host name has becomes "?".
+_LEGIBLE = bytes(c if 32 < c < 127 and c != ord(".") else ord("?") for c in range(256)).lower()
+
+
+class Question(Fact, frozen=True, gc=False):
+    """From the client, `headers.src_ip`."""
+
+    name: str  # in lower case, without the last dot
+    record_type: int
+
+
+class Answer(Fact, frozen=True, gc=False):
+    """To the client, `headers.dst_ip`."""
+
+    name: str  # as it was asked for
+    record_type: int
+    response_code: int
+    addresses: tuple[Address, ...]  # of the name, or of the aliases that it leads to
+    data_size: int  # bytes in the records that are neither addresses nor aliases on the way to them
+    data_checksum: int
+
+
+class HostName(Fact, frozen=True, gc=False):
+    """Multicast DNS says that `address` is `name`.local. A repeater says so for other hosts."""
+
+    name: str
+    address: Address
+
+
+class DnsReader(MessageReader):
+    source_share = 1024  # a browser asks three questions about each of a page's many hosts
+
+    def pick(self, traffic: Traffic, rows: Packets) -> Array:
+        is_multicast = rows["src_port"] == MDNS
+        on_port = (rows["src_port"] == DNS) | (rows["dst_port"] == DNS)
+        header = traffic.peek(rows, _HEADER, _LENGTH_BYTES * (rows["protocol"] == TCP))
+        is_response, is_plain = header["flags"] >= dns.DNS_QR, header["flags"] & _OPCODE == 0
+        picked: Array = is_plain & np.where(
+            on_port, header["questions"] == 1, is_multicast & is_response & (header["answers"] > 0)
+        )
+        return picked
+
+    def sources(self, traffic: Traffic, rows: Packets) -> Array:
+        """An answer is taken from its client's share, as one resolver answers everybody."""
+        is_answer = (rows["src_port"] == DNS) & (rows["dst_port"] != DNS)
+        return np.where(is_answer, ~hash_address(rows, "dst_ip"), hash_address(rows, "src_ip"))
+
+    def parse(self, headers: Headers, body: bytes) -> Iterator[Fact]:
+        start = _LENGTH_BYTES * (headers.protocol == TCP)
+        # Without its number, a message that is repeated is found in the caches.
+        message = b"\0\0" + body[start + 2 : start + _MAX_READ_BYTES]
+        if DNS not in (headers.src_port, headers.dst_port):
+            yield from (HostName(headers, *host) for host in _hosts(message))
+        elif message[2] & 0x80:
+            yield Answer(headers, *_answer(message))
+        else:
+            yield Question(headers, *_question(message)[:2])
+
+
+@lru_cache(1024)
+def _question(message: bytes) -> tuple[str, int, int]:
+    """The name, the type and where they end. dpkt refuses the names that are not UTF-8, as tunnels' are.
+
+    A name that the capture cut short raises IndexError.
+    """
+    labels, at = [], _HEADER_BYTES
+    while length := message[at]:
+        labels.append(message[at + 1 : at + 1 + length].translate(_LEGIBLE))
+        at += 1 + length
+        if length > _MAX_LABEL or at > _HEADER_BYTES + _MAX_NAME:
+            raise ValueError("not a name")
+    return b".".join(labels).decode(), int.from_bytes(message[at + 1 : at + 3]), at + 5
+
+
+def _after_name(message: bytes, at: int) -> int:
+    while 0 < message[at] <= _MAX_LABEL:
+        at += 1 + message[at]
+    return at + (2 if message[at] else 1)
+
+
+def _records(message: bytes, at: int, count: int) -> Iterator[tuple[int, int, bytes]]:
+    """Where each record starts, its type and its data, as far as they were captured.
+
+    dpkt's own loop gives up a whole message for one record of a newer type, such as HTTPS or RRSIG.
+    """
+    try:
+        for _ in range(min(count, _MAX_RECORDS)):
+            fixed = _after_name(message, at)
+            kind, length = struct.unpack_from("!H6xH", message, fixed)
+            yield at, kind, message[fixed + 10 : fixed + 10 + length]
+            at = fixed + 10 + length
+    except MALFORMED:
+        return
+
+
+@lru_cache(1024)
+def _answer(message: bytes) -> tuple[str, int, int, tuple[Address, ...], int, int]:
+    name, asked_type, end = _question(message)
+    addresses, data = [], b""
+    for _, kind, value in _records(message, end, int.from_bytes(message[6:8])):
+        if _ADDRESS_BYTES.get(kind) == len(value):
+            addresses.append(address_from(value))
+        elif kind == asked_type:
+            data += value
+    return name, asked_type, message[3] & 15, tuple(addresses), len(data), zlib.crc32(data)
+
+
+@lru_cache(256)
+def _hosts(message: bytes) -> tuple[tuple[str, Address], ...]:
+    questions, *counts = struct.unpack_from("!4x4H", message)
+    at, hosts = _HEADER_BYTES, []
+    for _ in range(questions):
+        at = _after_name(message, at) + 4
+    for start, kind, value in _records(message, at, sum(counts)):
+        if _ADDRESS_BYTES.get(kind) == len(value):
+            name, _, suffix = dns.unpack_name(message, start)[0].rpartition(".")
+            if name and suffix.lower() == "local":
+                hosts.append((text_from(name.encode()), address_from(value)))
+    return tuple(hosts)

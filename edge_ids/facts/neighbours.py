@@ -1,0 +1,128 @@
+"""ARP, and IPv6 neighbour discovery (RFC 826 and RFC 4861)."""
+
+import struct
+from collections.abc import Iterator
+from enum import Enum
+from functools import lru_cache
+from ipaddress import IPv6Network
+
+from dpkt import arp
+
+from edge_ids.batch.addresses import Address
+from edge_ids.batch.arrays import Array
+from edge_ids.decode.packets import ARP, ICMP6, IPV4, Packets
+from edge_ids.decode.traffic import Traffic
+from edge_ids.facts.fact import Fact, Headers, Mac, address_from
+from edge_ids.facts.reader import MessageReader
+
+_ROUTER_ADVERTISEMENT, _SOLICITATION, _ADVERTISEMENT = 134, 135, 136
+_SOURCE_MAC, _TARGET_MAC, _PREFIX, _DNS_SERVERS = 1, 2, 3, 25
+_PREFERENCES = (0, 1, 0, -1)  # RFC 4191, by the two bits
+_ON_LINK_OR_AUTONOMOUS = 0xC0
+
+
+class Manner(Enum):
+    ASKING = "asking"  # the sender's address, in a request for another
+    ANSWERING = "answering"  # a reply, whether or not anybody asked
+    ANNOUNCING = "announcing"  # to all: gratuitous ARP, or an advertisement to a group
+
+
+class Claim(Fact, frozen=True, gc=False):
+    """`address` is said to be at `mac`. Anybody can say so, and the frame may be from another MAC."""
+
+    address: Address
+    mac: Mac
+    manner: Manner
+    peer: Address  # who is asked for or answered
+
+
+class Probe(Fact, frozen=True, gc=False):
+    """A host that has no address yet asks whether `address` is free."""
+
+    address: Address
+    mac: Mac
+
+
+class RouterAdvertisement(Fact, frozen=True, gc=False):
+    router: Address
+    mac: Mac
+    lifetime: int  # seconds as a default router; 0 from one that only announces prefixes or routes
+    preference: int  # -1, 0 or 1
+    prefixes: tuple[IPv6Network, ...]  # of this link
+    dns_servers: tuple[Address, ...]
+
+
+class NeighbourReader(MessageReader):
+    source_share = 1024  # a sweep of four /24 networks
+
+    def pick(self, traffic: Traffic, rows: Packets) -> Array:
+        kind = rows["icmp_type"]
+        is_discovery = (
+            (rows["protocol"] == ICMP6) & (kind >= _ROUTER_ADVERTISEMENT) & (kind <= _ADVERTISEMENT)
+        )
+        # Hosts drop discovery that has passed a router.
+        picked: Array = (rows["ether_type"] == ARP) | (is_discovery & (rows["ttl"] == 255))
+        return picked
+
+    def parse(self, headers: Headers, body: bytes) -> Iterator[Fact]:
+        if headers.protocol != ICMP6:
+            return _arp(headers, body)
+        return (_router if body[0] == _ROUTER_ADVERTISEMENT else _discovery)(headers, body)
+
+
+@lru_cache(2048)
+def _arp_fields(body: bytes) -> tuple[Address, Mac, Manner, Address]:
+    message = arp.ARP(body)
+    if (message.pro, message.hln, message.pln) != (IPV4, 6, 4):
+        raise ValueError("not ARP for IPv4")
+    manner = (Manner.ASKING, Manner.ANSWERING)[(arp.ARP_OP_REQUEST, arp.ARP_OP_REPLY).index(message.op)]
+    if message.spa == message.tpa:
+        manner = Manner.ANNOUNCING
+    return address_from(message.spa), message.sha, manner, address_from(message.tpa)
+
+
+def _arp(headers: Headers, body: bytes) -> Iterator[Fact]:
+    address, mac, manner, peer = _arp_fields(body[: arp.ARP.__hdr_len__])
+    if int(address):
+        yield Claim(headers, address, mac, manner, peer)
+    elif manner is Manner.ASKING:
+        yield Probe(headers, peer, mac)
+
+
+def _options(body: bytes, start: int) -> Iterator[tuple[int, bytes]]:
+    """dpkt knows no options of neighbour discovery. Lengths count eight bytes, the first two included."""
+    while start + 2 <= len(body) and (end := start + 8 * body[start + 1]) > start and end <= len(body):
+        yield body[start], body[start + 2 : end]
+        start = end
+
+
+def _discovery(headers: Headers, body: bytes) -> Iterator[Fact]:
+    kind, packed = struct.unpack_from("B7x16s", body)
+    target, options = address_from(packed), dict(_options(body, 24))
+    if kind == _ADVERTISEMENT:
+        manner = Manner.ANNOUNCING if headers.dst_ip.is_multicast else Manner.ANSWERING
+        yield Claim(headers, target, options.get(_TARGET_MAC, headers.src_mac)[:6], manner, headers.dst_ip)
+    elif headers.src_ip.is_unspecified:
+        yield Probe(headers, target, headers.src_mac)
+    else:
+        yield Claim(
+            headers, headers.src_ip, options.get(_SOURCE_MAC, headers.src_mac)[:6], Manner.ASKING, target
+        )
+
+
+def _router(headers: Headers, body: bytes) -> Iterator[Fact]:
+    flags, lifetime = struct.unpack_from("!5xBH8x", body)
+    mac, prefixes, dns_servers = headers.src_mac, [], []
+    for kind, value in _options(body, 16):
+        if kind == _SOURCE_MAC:
+            mac = value[:6]
+        elif kind == _PREFIX:
+            length, use, valid_seconds, packed = struct.unpack_from("!BBI8x16s", value)
+            if valid_seconds and use & _ON_LINK_OR_AUTONOMOUS and length <= 128:
+                prefixes.append(IPv6Network((packed, length), strict=False))
+        elif kind == _DNS_SERVERS:
+            dns_servers += [address_from(value[at : at + 16]) for at in range(6, len(value) - 15, 16)]
+    preference = _PREFERENCES[flags >> 3 & 3]
+    yield RouterAdvertisement(
+        headers, headers.src_ip, mac, lifetime, preference, tuple(prefixes), tuple(dns_servers)
+    )
