@@ -16,7 +16,8 @@ from benchmarks.site.site import SITUATIONS
 
 COLUMNS = ("path", "kind", "label", "attackers", "victims", "attacker_macs", "made", "detail")
 SEALED = ["unshare", "--net", "--mount", "--pid", "--ipc", "--fork", "--kill-child", "--mount-proc"]
-LONGEST_SECONDS = 600
+RECORD = [sys.executable, "-m", "benchmarks.site.recording"]
+LIMITED = ["timeout", "--signal=KILL", "600"]
 
 
 @click.command()
@@ -50,8 +51,7 @@ def record(name: str, out: Path) -> dict[str, str] | None:
     path = out / f"{name}.pcap.gz"
     with tempfile.TemporaryFile() as capture:
         done = subprocess.run(
-            ["timeout", "--signal=KILL", str(LONGEST_SECONDS), *SEALED, sys.executable]
-            + ["-m", "benchmarks.site.recording", name, str(capture.fileno())],
+            [*LIMITED, *SEALED, *RECORD, name, str(capture.fileno())],
             cwd=Path(__file__).parents[2],
             env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/tmp", "TERM": "dumb"},  # and no proxy
             pass_fds=[capture.fileno()],

@@ -69,7 +69,7 @@ class Host:
         self.do("ip link set lo up; echo 0 > /proc/sys/net/ipv6/conf/default/autoconf")
         self.plug("eth0", bridge, number)
         if number != 1:
-            self.do("; ".join(f"ip route add default via {prefix}1" for prefix in NETWORKS[bridge]))
+            self.do("; ".join(f"ip route add default via {prefix}1 metric 9" for prefix in NETWORKS[bridge]))
 
     @property
     def addresses(self) -> str:
@@ -109,15 +109,15 @@ def make_bridges() -> None:
     """And keep what the programs write, accounts included, away from the real machine."""
     shell(f"""
         mount -t tmpfs site /run; mount -t tmpfs site /tmp; mkdir -p {FOLDER}
-        for folder in etc var; do
-            mkdir /run/$folder.upper /run/$folder.work
-            mount -t overlay site -o lowerdir=/$folder,upperdir=/run/$folder.upper,workdir=/run/$folder.work /$folder
+        for name in etc var; do
+            mkdir /run/$name.new /run/$name.work
+            mount -t overlay site -o lowerdir=/$name,upperdir=/run/$name.new,workdir=/run/$name.work /$name
         done
         rm -f /etc/resolv.conf; echo nameserver {NETWORKS["lan"][0]}1 > /etc/resolv.conf
         echo 127.0.0.1 localhost $(hostname) > /etc/hosts
         echo 1 > /proc/sys/net/ipv6/conf/default/disable_ipv6
         for bridge in lan wan; do ip link add name $bridge up type bridge mcast_snooping 0; done
-    """)  # fmt: skip
+    """)
 
 
 def bracketed(address: str) -> str:

@@ -52,7 +52,8 @@ def web(host: Host) -> None:
         daemon off; master_process off; pid /tmp/{host.name}.pid; error_log /dev/null;
         events {{ worker_connections 900; }}
         http {{ access_log off; server {{
-            listen [::]:80 ipv6only=off; listen [::]:443 ssl http2 ipv6only=off; listen [::]:8081 ipv6only=off;
+            listen [::]:80 ipv6only=off; listen [::]:443 ssl http2 ipv6only=off;
+            listen [::]:8081 ipv6only=off;
             ssl_certificate {FOLDER}/tls.crt; ssl_certificate_key {FOLDER}/tls.key;
             ssl_protocols TLSv1.2 TLSv1.3; root {FOLDER}/www; client_max_body_size 0;
             location /private {{ auth_basic site; auth_basic_user_file {FOLDER}/htpasswd; }}

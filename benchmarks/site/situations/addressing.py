@@ -87,7 +87,8 @@ def dhcp_failover(site: Site) -> None:
                 option routers {site.gateway.ip}; option domain-name-servers {site.gateway.ip};
                 pool {{ failover peer "pair"; range {site.lan(20)} {site.lan(250)}; }} }}
         """
-        return f"dhcpd -f --no-pid -cf {write(own.name + '.dhcpd', settings)} -lf {write(own.name + '.leases', '')}"
+        leases = write(f"{own.name}.leases", "")
+        return f"dhcpd -f --no-pid -cf {write(f'{own.name}.dhcpd', settings)} -lf {leases}"
 
     first = pair[0].serve(serve(*pair, "primary; mclt 60; split 128;"), 67)
     pair[1].serve(serve(*reversed(pair), "secondary;"), 67)

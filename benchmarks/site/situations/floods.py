@@ -38,7 +38,7 @@ def ping_flood(site: Site) -> Attack:
 @situation(4, 6, snap_length=HEADERS)
 def outbound_udp_flood(site: Site) -> Attack:
     """a device sends 30,000 datagrams of 1,000 bytes to a silent host on the internet"""
-    send = f"head -c 300000 /dev/urandom > junk; socat -u -b 1000 junk UDP:{bracketed(site.dead(7))}:80 && echo sent"
+    send = f"socat -u -b 1000 /dev/urandom,readbytes=300000 UDP:{bracketed(site.dead(7))}:80 && echo sent"
     site.laptop.run(repeat(100, send, 0.1), "sent", 100)
     return site.by_laptop("dos", site.dead(7))
 

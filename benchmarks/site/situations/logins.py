@@ -64,7 +64,8 @@ def http_guessing(site: Site) -> Attack:
 @situation(4, 6)
 def mqtt_guessing(site: Site) -> Attack:
     """30 wrong passwords for Mosquitto, by MQTT 3.1.1 over IPv4 and MQTT 5 over IPv6"""
-    guess = f"mosquitto_pub -h {site.server.ip} -V {5 if site.version == 6 else 311} -u {USER} -P summer$n -t a -n"
+    protocol = 5 if site.version == 6 else 311
+    guess = f"mosquitto_pub -h {site.server.ip} -V {protocol} -u {USER} -P summer$n -t a -n"
     site.laptop.run(repeat(30, guess, 0.7), "(?i)not authori", 30)
     return site.by_laptop("bruteforce")
 
@@ -147,6 +148,7 @@ def office_logins(site: Site) -> None:
         start(site.server)
 
     def logins(password: str) -> str:
-        return f"{mariadb(site, password)}; {smbclient(site, password)}; echo {password} | kinit {USER} && echo in"
+        kinit = f"echo {password} | kinit {USER} && echo in"
+        return f"{mariadb(site, password)}; {smbclient(site, password)}; {kinit}"
 
     site.laptop.run(f"{logins('correct-hose')}; {repeat(15, logins(PASSWORD), 1)}", "^42$|firmware|^in$", 45)
