@@ -9,6 +9,7 @@ import numpy as np
 
 from edge_ids.batch.arrays import Array
 from edge_ids.errors import EdgeIdsError
+from selection.options import DEFAULTS
 
 SMALLEST_POPULATION = 4
 THRESHOLD = 0.5  # a coordinate above this selects its feature
@@ -19,8 +20,8 @@ EPSILON = float(np.finfo(float).eps)
 class Budget:
     """A number of iterations or, if given, of evaluations instead."""
 
-    population: int = 30
-    iterations: int = 100
+    population: int = DEFAULTS.population
+    iterations: int = DEFAULTS.iterations
     evaluations: int | None = None
 
     def __post_init__(self) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from edge_ids.batch.arrays import Array
 from edge_ids.errors import EdgeIdsError
 from selection.optimizers.base import THRESHOLD, Budget, Candidates, Optimizer
+from selection.options import DEFAULTS
 from selection.search.fitness import KnnFitness
 from selection.search.methods import MethodLike, load_method
 
@@ -27,10 +28,10 @@ class SearchResult:
 def search(
     fitness: KnnFitness,
     optimizer: MethodLike,
-    population: int = 30,
-    iterations: int = 100,
+    population: int = DEFAULTS.population,
+    iterations: int = DEFAULTS.iterations,
     evaluations: int | None = None,
-    seed: int = 0,
+    seed: int = DEFAULTS.seed,
     progress: Progress | None = None,
 ) -> SearchResult:
     """Find a good mask of features. `evaluations`, if given, is the budget instead of `iterations`."""

@@ -13,6 +13,7 @@ import numpy as np
 
 from edge_ids.batch.arrays import Array
 from edge_ids.errors import EdgeIdsError
+from selection.options import DEFAULTS
 from selection.search.driver import Progress, SearchResult, search
 from selection.search.fitness import KnnFitness
 
@@ -44,10 +45,10 @@ def rule_masks(masks: Mapping[str, Array]) -> dict[str, Array]:
 def search_rule(
     fitness: KnnFitness,
     rule: str,
-    population: int = 30,
-    iterations: int = 100,
+    population: int = DEFAULTS.population,
+    iterations: int = DEFAULTS.iterations,
     evaluations: int | None = None,
-    seed: int = 0,
+    seed: int = DEFAULTS.seed,
     progress: Progress | None = None,
 ) -> SearchResult:
     """Search with each of the rule's voters, each on the whole budget, and combine their masks."""

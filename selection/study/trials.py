@@ -68,7 +68,7 @@ def run_search(trial: Trial, optimizer: str) -> Result:
         **trial.measures(problem.test_y, held_out.predict(found.mask), "test_"),
         "all_fitness": fitness.all_features_fitness,
         "all_n_features": fitness.dimensions,
-        "all_accuracy": fitness.accuracy(everything),
+        "all_accuracy": float(np.mean(fitness.predict(everything) == problem.check_y)),
         "all_test_accuracy": float(np.mean(held_out.predict(everything) == problem.test_y)),
     }
     features = list(compress(problem.names, found.mask))

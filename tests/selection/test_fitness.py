@@ -1,7 +1,10 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import balanced_accuracy_score, f1_score
 
 from selection.optimizers import OPTIMIZERS
 from selection.optimizers.base import Budget
@@ -56,13 +59,29 @@ def rows():
     return x[:200], y[:200], x[200:], y[200:]
 
 
+@pytest.mark.parametrize(
+    ("score", "oracle"), [("balanced", balanced_accuracy_score), ("f1", partial(f1_score, average="macro"))]
+)
+def test_other_scores_are_scikit_learns(rows, score, oracle):
+    fitness = KnnFitness(*rows, 0.9, score=score)
+    for mask in np.tril(np.ones((9, 9), bool)):
+        error = 1 - oracle(rows[3], plain_knn(*rows[:3], mask))
+        assert fitness(mask) == pytest.approx(0.9 * error + 0.1 * mask.mean())
+
+
+def test_columns_that_are_always_kept_join_every_mask(rows):
+    first, second = np.eye(9, dtype=bool)[:2]
+    assert KnnFitness(*rows, always=first)(second) == KnnFitness(*rows)(first | second)
+
+
+@pytest.mark.parametrize("score", ["accuracy", "balanced", "f1"])
 @pytest.mark.parametrize("weight", [0, 0.9, 0.99, 1])
-def test_a_cutoff_never_hides_a_better_mask(rows, weight):
-    fitness = KnnFitness(*rows, weight)
+def test_a_cutoff_never_hides_a_better_mask(rows, weight, score):
+    fitness = KnnFitness(*rows, weight, score=score)
     for mask in np.random.default_rng(1).random((40, 9)) < 0.5:
         exact = fitness(mask)
         assert fitness(mask, np.nextafter(exact, 2)) == exact
-        for cutoff in (exact, exact / 2, 0):
+        for cutoff in (exact, exact * 0.8, exact / 3, 0):
             assert cutoff <= fitness(mask, cutoff) <= exact
 
 

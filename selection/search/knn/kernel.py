@@ -162,10 +162,11 @@ def classify(
     k: int,
     order: Array,
     truth: Array,
+    costs: Array,
     misses: Array,
-    most_errors: int,
+    most: int,
 ) -> int:
-    """Predict the queries in `order` and count the errors, stopping at the first past `most_errors`.
+    """Predict the queries in `order` and sum the costs of the errors, stopping as soon as they pass `most`.
 
     The arrays come as plain tuples, which numba recognises much faster than named ones.
     """
@@ -186,7 +187,7 @@ def classify(
     while slots < 2 * len(order):
         slots *= 2
     seen = np.full(slots, -1, np.int32)
-    errors = 0
+    spent = 0
     for query in order:
         twin = _earlier_twin(queries, columns, seen, hashes, query)
         if twin == query:
@@ -200,7 +201,7 @@ def classify(
         queries.predictions[query] = blocks.labels[queries.homes[twin]]
         if queries.predictions[query] != truth[query]:
             misses[query] += 1
-            errors += 1
-            if errors > most_errors:
+            spent += costs[query]
+            if spent > most:
                 break
-    return errors
+    return spent

@@ -15,7 +15,10 @@ _CALLS_BETWEEN_SORTS = 32
 
 
 class MaskedKnn:
-    def __init__(self, fit_x: Array, fit_y: Array, query_x: Array, query_y: Array) -> None:
+    def __init__(
+        self, fit_x: Array, fit_y: Array, query_x: Array, query_y: Array, costs: Array | None = None
+    ) -> None:
+        """A wrong prediction counts as its query's whole number in `costs`, or else as 1."""
         fit_x, query_x = (np.array(x, np.float32, order="C") for x in (fit_x, query_x))
         if fit_x.ndim != 2 or fit_x.shape[1:] != query_x.shape[1:] or not (fit_x.size and query_x.size):
             raise ValueError(f"need two matrices of equal width, not {fit_x.shape} and {query_x.shape}")
@@ -26,6 +29,7 @@ class MaskedKnn:
         self.columns: int = fit_x.shape[1]
         self._classes, labels = np.unique(fit_y, return_inverse=True)
         self._truth = np.where(np.isin(query_y, self._classes), np.searchsorted(self._classes, query_y), -1)
+        self._costs = np.ones(len(query_y), np.int64) if costs is None else costs.astype(np.int64)
         self._k = min(NEIGHBOURS, len(fit_x))
         self._blocks = tuple(build_blocks(fit_x, labels))
         homes, predictions, self._misses = np.zeros((3, len(query_x)), np.int64)
@@ -34,19 +38,27 @@ class MaskedKnn:
         self._calls = 0
 
     def count_errors(self, mask: Array, most: int) -> int:
-        """The number of wrong predictions, or `most` + 1 as soon as there are more than `most`."""
+        """The count of wrong predictions, which stops as soon as it is more than `most`."""
         if mask.shape != (self.columns,):
             raise ValueError(f"need a mask of {self.columns} columns, not {mask.shape}")
         if self._calls % _CALLS_BETWEEN_SORTS == 1:
             # Hard rows first, to stop early; then neighbours together, for the processor's cache.
-            self._order = np.lexsort((self._queries.homes, -self._misses))
+            self._order = np.lexsort((self._queries.homes, -self._misses * self._costs))
         self._calls += 1
         arrays = self._blocks, tuple(self._queries)
-        return int(classify(*arrays, mask, self._k, self._order, self._truth, self._misses, most))
+        return int(
+            classify(*arrays, mask, self._k, self._order, self._truth, self._costs, self._misses, most)
+        )
 
     def predict(self, mask: Array) -> Array:
-        self.count_errors(mask, len(self._order))
-        return self._classes[self._queries.predictions]
+        self.count_errors(mask, int(self._costs.sum()))
+        return self.last_predictions
+
+    @property
+    def last_predictions(self) -> Array:
+        """Those of the last count, if that did not stop early."""
+        predictions: Array = self._classes[self._queries.predictions]
+        return predictions
 
 
 def _value_codes(x: Array) -> Array:
