@@ -15,9 +15,9 @@ import click
 
 from benchmarks.harness import EDGE_IDS, ROOT, Bench, environment, table
 from benchmarks.shapes import capture
-from selection.options import DATASET_NAMES
+from selection.options import PAPER_DATASETS
 
-SOURCES = (*DATASET_NAMES, "captures")
+SOURCES = (*PAPER_DATASETS, "captures")
 HEADER = (
     *("Trained on", "Extractor", "Features", "Accuracy", "Attacks caught", "False alerts"),
     *("Benign flows flagged", "Flows a second", "Memory", "File"),

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from edge_ids.batch.arrays import Array
-from edge_ids.incidents.events import NORMAL
+from edge_ids.incidents.classes import NORMAL
 from selection.options import ScoreName
 from selection.printing import text_table
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-DATASET_NAMES = ("bot-iot", "nsl-kdd", "unsw-nb15", "cicids2017")
+PAPER_DATASETS = ("bot-iot", "nsl-kdd", "unsw-nb15", "cicids2017")  # these can be downloaded
+DATASET_NAMES = (*PAPER_DATASETS, "zeek", "ton-iot", "iot-23", "netflow", "edge-iiotset", "ciciot2023")
 CLASSIFIER_NAMES = ("knn", "svm", "tree", "forest")
 DEFAULT_OPTIMIZER = "gto-bsa"
 

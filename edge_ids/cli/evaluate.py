@@ -16,6 +16,7 @@ _PATH = click.Path(path_type=Path)
 @click.option("--data", type=_PATH, multiple=True, help="A labelled table to score instead.")
 @click.option("--dataset", metavar="NAME", help="The table's benchmark.  [default: the model's]")
 @click.option("--label", metavar="COLUMN", help="The table's column of classes.  [default: the model's]")
+@click.option("--normal", metavar="CLASS", help="The table's class of harmless rows.")
 @settings_options(*DETECTION, "baseline")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 def command(
@@ -25,11 +26,12 @@ def command(
     data: tuple[Path, ...],
     dataset: str | None,
     label: str | None,
+    normal: str | None,
     settings: Settings,
     as_json: bool,
 ) -> None:
     """Score a model: attacks caught, time to alert and false alerts on captures, or accuracy on a table."""
-    if bool(captures) == bool(data) or (captures and (dataset or label)) or (data and split):
+    if bool(captures) == bool(data) or (captures and (dataset or label or normal)) or (data and split):
         raise click.UsageError("Give --captures MANIFEST [--split NAME], or --data FILE [--label COLUMN].")
 
     if not captures:
@@ -37,7 +39,7 @@ def command(
         from selection.evaluation.scores import score_table
         from selection.metrics import format_scores
 
-        scores = score_table(Model.load(settings.model), data, label, dataset)
+        scores = score_table(Model.load(settings.model), data, label, dataset, normal)
         click.echo(json.dumps(scores.as_dict()) if as_json else format_scores({"": scores}))
         return
 

@@ -21,8 +21,13 @@ _FLAGS: dict[str, tuple[Any, str]] = {
     "seed": (click.IntRange(0, 2**31 - 1), "The same seed gives the same result."),
     "jobs": (click.IntRange(-1), "Cores to use; -1 is all of them."),
     "fitness_weight": (click.FloatRange(0, 1), "Weight of the error against the share of features kept."),
+    "score": (click.Choice(["accuracy", "balanced", "f1"], False), "Whose shortfall is the fitness's error."),
     "classes": (click.Choice(["binary", "all"]), "Attack against normal, or every class."),
+    "normal": (click.STRING, "The class of harmless rows, where its name does not say so."),
+    "drop": (click.STRING, "A column to leave out. May be repeated."),
+    "keep": (click.STRING, "A column to search although it looks like a leak. May be repeated."),
     "protocol": (click.Choice(["pooled", "official"]), "Split all rows anew, or as the publisher did."),
+    "test_data": (click.Path(), "Test on this table, in the features that both have. May be repeated."),
     "features": (click.Choice(["live", "all"]), "Only what the daemon can compute, or every column."),
     "search_rows": (click.IntRange(10, 1_000_000), "Rows that fitness sees: 80% fitted, 20% validated."),
     "extractor": (click.Choice(["none", "transcnn"], False), "Select among features that a network learns."),
@@ -30,6 +35,7 @@ _FLAGS: dict[str, tuple[Any, str]] = {
     "text_column": (click.STRING, "Learn from this column of text, with TransCNN on DistilBERT."),
     "text_encoder": (click.STRING, "The name or folder of another DistilBERT."),
 }
+_METAVARS = {"normal": "CLASS", "drop": "COLUMN", "keep": "COLUMN", "text_column": "COLUMN"}
 
 
 def search_options(**defaults: Any) -> Callable[[Command], Command]:
@@ -48,7 +54,16 @@ def search_options(**defaults: Any) -> Callable[[Command], Command]:
         values = dataclasses.asdict(SearchOptions(**defaults))
         for name, (kind, text) in reversed(_FLAGS.items()):
             flag = "--" + name.replace("_", "-")
-            click.option(flag, type=kind, default=values[name], show_default=True, help=text)(command)
+            default = values[name]
+            click.option(
+                flag,
+                type=kind,
+                default=default,
+                multiple=default == (),
+                metavar=_METAVARS.get(name),
+                show_default=bool(default) or default == 0,
+                help=text,
+            )(command)
         return command
 
     return decorate

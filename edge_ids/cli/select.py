@@ -11,6 +11,7 @@ from edge_ids.errors import EdgeIdsError
 from edge_ids.storage import replace_file
 from selection.optimizers import OPTIMIZERS
 from selection.options import CLASSIFIER_NAMES, DATASET_NAMES, DEFAULT_OPTIMIZER, SearchOptions, Source
+from selection.search.methods import load_method
 
 _PATH = click.Path(path_type=Path)
 _RULES = [f"R{number}" for number in range(1, 14)]
@@ -20,7 +21,7 @@ _RULES = [f"R{number}" for number in range(1, 14)]
 @click.option(
     "--dataset",
     type=click.Choice(DATASET_NAMES, case_sensitive=False),
-    help="A benchmark. Without --data it is downloaded.",
+    help="A benchmark or layout. Without --data, the first four are downloaded.",
 )
 @click.option("--data", type=_PATH, multiple=True, help="A table, zip or folder of parts. May be repeated.")
 @click.option("--label", metavar="COLUMN", help="The column of classes in any table, by name or number.")
@@ -35,7 +36,10 @@ _RULES = [f"R{number}" for number in range(1, 14)]
 )
 @click.option("--benign", type=_PATH, multiple=True, help="A capture of normal traffic to add to a table.")
 @click.option(
-    "--optimizer", type=click.Choice(list(OPTIMIZERS), False), help=f"[default: {DEFAULT_OPTIMIZER}]"
+    "--optimizer",
+    metavar="NAME",
+    help=f"{', '.join(OPTIMIZERS)}, or module:Class. Constants go in brackets, as in 'gto(beta=2)'.  "
+    f"[default: {DEFAULT_OPTIMIZER}]",
 )
 @click.option("--rule", type=click.Choice(_RULES, False), help="Let PSO, GWO, FFA and GA vote by this rule.")
 @click.option("--classifier", type=click.Choice(CLASSIFIER_NAMES, False), help="[default: knn on tables]")
@@ -67,15 +71,20 @@ def command(
             "Give one of --dataset NAME, --data FILE with --label COLUMN, or --captures MANIFEST.",
         ),
         (captures and (data or benign), "--data and --benign are for tables; list captures in the manifest."),
+        (
+            captures and (options.normal or options.drop or options.keep or options.test_data),
+            "--normal, --drop, --keep and --test-data are for tables.",
+        ),
         (split and not captures, "--split needs --captures."),
         (rule and optimizer, "A rule has its own optimizers; give --rule or --optimizer."),
     ):
         if wrong:
             raise click.UsageError(message)
-    _check_destination(out, [*data, *benign, *filter(None, [captures])])
-    method = rule or optimizer or DEFAULT_OPTIMIZER
-
-    from selection.training.tables import select_on_table
+    _check_destination(out, [*data, *benign, *map(Path, options.test_data), *filter(None, [captures])])
+    try:
+        method = rule or load_method(optimizer or DEFAULT_OPTIMIZER).name
+    except EdgeIdsError as error:
+        raise click.BadParameter(str(error), param_hint="--optimizer") from error
 
     if captures:
         from selection.training.captures import select_on_captures
@@ -84,6 +93,8 @@ def command(
             captures, split, options, optimizer=method, classifier=classifier, variants=scenarios
         )
     else:
+        from selection.training.tables import select_on_table
+
         selection = select_on_table(
             Source(dataset, data, label), options, method, classifier or "knn", benign
         )

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from edge_ids.batch.arrays import Array
-from edge_ids.incidents.events import NORMAL
+from edge_ids.incidents.classes import NORMAL
 from selection.data.datasets.loading import Table
 from selection.data.splitting import hold_out, is_among, sample
 from selection.metrics import Scores
@@ -47,7 +47,9 @@ class SearchRows:
         return labels
 
     def fitness(self, options: SearchOptions) -> KnnFitness:
-        return KnnFitness(self.fit_x, self.fit_y, self.check_x, self.check_y, options.fitness_weight)
+        return KnnFitness(
+            self.fit_x, self.fit_y, self.check_x, self.check_y, options.fitness_weight, options.score
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

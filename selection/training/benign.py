@@ -13,8 +13,7 @@ from edge_ids.features.catalogue import Extractor
 from edge_ids.flows.meter import Meter
 from edge_ids.flows.stream import snapshots
 from edge_ids.flows.timeouts import Timeouts
-from edge_ids.incidents.events import NORMAL
-from edge_ids.incidents.evidence import FLOOD
+from edge_ids.incidents.classes import FLOOD, NORMAL
 from edge_ids.model.file import Model, Thresholds
 from selection.data.manifest import Capture
 from selection.scenarios import BENIGN_SCENARIOS, EVERYDAY

@@ -14,8 +14,7 @@ import numpy as np
 from edge_ids.batch.arrays import Array, Columns
 from edge_ids.decode.packets import ICMP, TCP, UDP
 from edge_ids.features.flow import FLOW_FEATURES
-from edge_ids.incidents.events import NORMAL
-from edge_ids.incidents.evidence import FLOOD, family
+from edge_ids.incidents.classes import FLOOD, NORMAL, family
 from selection.data.datasets.benchmark import computable_features, times
 from selection.data.splitting import is_among
 from selection.options import SearchOptions

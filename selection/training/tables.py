@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from edge_ids.errors import EdgeIdsError
 from edge_ids.features.catalogue import CATALOGUE
-from edge_ids.incidents.events import NORMAL
+from edge_ids.incidents.classes import NORMAL
 from selection.data.datasets.loading import load_table
 from selection.options import SearchOptions, Source
 from selection.printing import say
@@ -31,7 +31,7 @@ def select_on_table(
     problem = prepare(table, options, options.seed)
     if not options.text_column:
         _name_giveaways(problem)
-    if for_gateway and (source.dataset or benign):
+    if for_gateway and (table.of_finished_flows or benign):
         problem = widen_for_gateway(problem, options, benign)
     material = Material(
         problem=problem,

@@ -2,9 +2,12 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from selection.data.datasets.loading import read_table
 from selection.data.datasets.reading import Rows
 from selection.data.datasets.reservoir import Reservoir
 from selection.data.splitting import hold_out, row_groups, sample
+from selection.options import SearchOptions
+from selection.search.problem import prepare
 
 
 @given(st.integers(0, 2**31), st.lists(st.integers(2, 300), min_size=1, max_size=6))
@@ -41,3 +44,12 @@ def test_a_stream_gives_one_sample_however_it_is_batched():
     counts = np.bincount(labels[drawn(97)])
     assert (counts[0], counts.sum()) == (7, 500)
     assert min(counts[1:]) > 200
+
+
+def test_nsl_kdd_s_test_rows_keep_the_table_s_mix_although_most_floods_are_equal(data):
+    table = read_table(data / "datasets/nsl-kdd/KDDTest+.txt.gz", dataset="nsl-kdd")
+    problem = prepare(table, SearchOptions(), seed=0)
+    np.testing.assert_allclose(np.bincount(problem.test_y), np.bincount(table.labels) / 5, atol=1)
+    trained = {row.tobytes() for row in problem.train_x}
+    assert problem.is_novel.tolist() == [row.tobytes() not in trained for row in problem.test_x]
+    assert 0.1 < problem.is_novel.mean() < 0.5

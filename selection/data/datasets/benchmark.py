@@ -11,6 +11,7 @@ from edge_ids.batch.arrays import Array, Columns
 from edge_ids.decode.packets import ICMP, ICMP6, TCP, UDP
 from edge_ids.features.flow import flow_features
 from selection.data.tables.cells import TableBatch, Texts
+from selection.data.tables.files import Part
 
 _PROTOCOLS = {"tcp": TCP, "udp": UDP, "icmp": ICMP, "ipv6-icmp": ICMP6}
 _NOT_IP = ("arp", "rarp", "llc", "")
@@ -21,7 +22,7 @@ _GROUP = re.compile(r"(22[4-9]|23\d)\.|ff\w\w:|(192\.168|255\.255)\.\d+\.255", r
 @dataclass(frozen=True)
 class Download:
     url: str
-    checksum: str | None  # "sha256:", "git-blob:" or, for the table in a zip, "member-sha256:"; then hex
+    checksum: str  # "sha256:", "git-blob:" or, for the table in a zip, "member-sha256:"; then hex
 
     @property
     def file_name(self) -> str:
@@ -33,30 +34,44 @@ class Benchmark:
     """Columns are named by their keys, after `aliases`."""
 
     title: str
-    credit: str
-    terms: str
     home_page: str
-    downloads: Sequence[Download]
+    credit: str = ""
+    terms: str = ""
+    downloads: Sequence[Download] = ()
 
-    marks: Sequence[str]  # columns that every layout has; the first is the label
+    marks: Sequence[str]  # columns that every layout has
     aliases: Mapping[str, str] = field(default_factory=dict)
     headerless: Mapping[int, Sequence[str]] = field(default_factory=dict)  # column names, by width
-    not_features: Mapping[str, str]  # with the reason; beyond those that any table's are checked for
+    # With the reason; beyond those that any table's are checked for.
+    not_features: Mapping[str, str] = field(default_factory=dict)
     extracts: Sequence[str] = ()  # parts of file names that mark an extract of another file
     official_test_rows: int | None = None  # tells the test file from the training file, whatever their names
 
-    labels: Callable[[TableBatch], Texts]  # each row's class
-    alert_class: Callable[[str], str | None]  # for a class in lower case
+    label_columns: Sequence[str] = ("label",)  # the first that a file has is its label
+    labels: Callable[[TableBatch], Texts] | None = None  # each row's class, where it is not simply the label
+    class_of_file: Callable[[Part], str] | None = None  # for a file that has no label
 
-    counter_columns: str  # what `counters` reads, where a layout has it; separated by spaces
-    counters: Callable[[TableBatch], Columns]  # as the meter would hold them; NaN where it would see no flow
-    live: str  # the catalogue's features that those counters truly give; likewise
+    counter_columns: str = ""  # what `counters` reads beside the marks, if it is there; separated by spaces
+    # As the meter would hold them; NaN where it would see no flow.
+    counters: Callable[[TableBatch], Columns] = lambda _: {}
+    live: str = ""  # the catalogue's features that those counters truly give; separated by spaces
 
 
 def protocol_numbers(names: Texts) -> Array:
     """NaN for what is not IP, of which the meter makes no flows."""
     numbers = [_PROTOCOLS.get(name.casefold(), _OTHER_PROTOCOL) for name in names.values]
     return np.where(names.among(*_NOT_IP), np.nan, np.array(numbers)[names.codes])
+
+
+def zeek_flags(states: Texts, protocol: Array) -> Columns:
+    """What the connection states of Zeek, once called Bro, say about TCP's flags."""
+    flags = {
+        "rst": ("rej", "rsto", "rstr", "rstos0", "rstrh"),
+        "only_syn": ("s0",),
+        "refused": ("rej",),
+        "handshake": ("sf", "s1", "s2", "s3", "rsto", "rstr"),
+    }
+    return {flag: states.among(*names) & (protocol == TCP) for flag, names in flags.items()}
 
 
 def port_numbers(batch: TableBatch, column: str, protocol: Array) -> Array:

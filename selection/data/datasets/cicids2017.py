@@ -12,14 +12,6 @@ from selection.data.tables.leaks import SECOND_LABEL
 
 # The dash in "Web Attack - XSS" is a hyphen, an en dash, a control code, or a byte of Windows-1252.
 _DASH = re.compile(r" (\\x96|[^\w\s]+|ï¿1.2) ")
-_ALERT_CLASSES = {
-    "portscan": "scan",
-    "ddos": "ddos",
-    "dos": "dos",
-    "patator": "bruteforce",
-    "brute": "bruteforce",
-    "bot": "c2",
-}
 _PADDING = (2, 6)  # what a bare TCP header of 24 or 20 bytes lacks to fill an Ethernet frame
 _FLAGS = ("fin", "rst", "psh", "ack")
 _SIDES = {"src": "fwd", "dst": "bwd"}
@@ -65,11 +57,12 @@ CICIDS2017 = Benchmark(
     home_page="https://www.unb.ca/cic/datasets/ids-2017.html",
     downloads=[
         Download(
-            "https://huggingface.co/datasets/bencorn/CICIDS2017/resolve/main/csvs/MachineLearningCSV.zip",
-            None,
+            "https://huggingface.co/datasets/bencorn/CICIDS2017/resolve"
+            "/811c007f08d693a8a8b4226c197c138391806ce6/csvs/MachineLearningCSV.zip",
+            "sha256:c3f26274b36c837ccf28ffd2dbf4582941c30b3ee70a635c6e5b2f87c4727928",
         )
     ],
-    marks=("label", "flow_duration"),
+    marks=("label", "flow_duration", "flow_iat_max"),
     aliases={
         "total_fwd_packet": "total_fwd_packets",
         "total_backward_packets": "total_bwd_packets",
@@ -78,7 +71,6 @@ CICIDS2017 = Benchmark(
     },
     not_features={"attempted_category": SECOND_LABEL, "fwd_header_length_1": "a repeated column"},
     labels=_labels,
-    alert_class=lambda name: next((alert for word, alert in _ALERT_CLASSES.items() if word in name), None),
     counter_columns="""protocol init_win_bytes_forward flow_iat_max total_fwd_packets total_bwd_packets
         total_length_of_fwd_packets total_length_of_bwd_packets fwd_packet_length_max bwd_packet_length_max
         fwd_rst_flags syn_flag_count fin_flag_count rst_flag_count psh_flag_count ack_flag_count""",

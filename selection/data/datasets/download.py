@@ -3,7 +3,6 @@
 import hashlib
 import os
 import sys
-import zipfile
 from pathlib import Path
 
 import platformdirs
@@ -21,6 +20,10 @@ _TIMEOUT_SECONDS = 20
 
 def download(name: str, benchmark: Benchmark) -> list[Path]:
     """The benchmark's files in the cache. Those that are missing, or fail their checksum, are fetched."""
+    if not benchmark.downloads:
+        raise EdgeIdsError(
+            f"{name} is not downloaded for you: name its files with --data ({benchmark.home_page})."
+        )
     folder = platformdirs.user_cache_path("edge-ids") / name
     missing = [file for file in benchmark.downloads if not _is_whole(folder / file.file_name, file)]
     print(f"{benchmark.credit}\nTerms: {benchmark.terms} {benchmark.home_page}", file=sys.stderr)
@@ -34,8 +37,6 @@ def download(name: str, benchmark: Benchmark) -> list[Path]:
                 f"{file.file_name} could not be downloaded ({failure}); put these files in {folder}, "
                 f"or get {benchmark.title} from {benchmark.home_page} and name it with --data:{wanted}"
             )
-        if not file.checksum:
-            print(f"No checksum is known for {file.file_name}; only its own were checked.", file=sys.stderr)
     return [folder / file.file_name for file in benchmark.downloads]
 
 
@@ -64,10 +65,8 @@ def _fetch(url: str, file: Download, path: Path) -> str | None:
 
 
 def _is_whole(path: Path, file: Download) -> bool:
-    if not path.is_file() or (path.suffix == ".zip" and not zipfile.is_zipfile(path)):
+    if not path.is_file():
         return False
-    if not file.checksum:
-        return True  # a zip, whose members' own checksums are checked as they are read
     kind, expected = file.checksum.split(":")
     header = b"blob %d\0" % path.stat().st_size
     digest = hashlib.sha1(header) if kind == "git-blob" else hashlib.sha256()

@@ -1,80 +1,104 @@
 """A source as a table in memory: its usable columns, its classes, and as many rows as are needed."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
+from os import PathLike
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from edge_ids.batch.arrays import Array
 from edge_ids.errors import EdgeIdsError
-from edge_ids.features.catalogue import CATALOGUE
-from edge_ids.incidents.events import NORMAL
 from edge_ids.model.file import Training
-from selection.data.datasets.labels import ATTACK, alert_classes
-from selection.data.datasets.reading import Reader, Rows
-from selection.data.datasets.report import Report
-from selection.data.datasets.reservoir import Reservoir
-from selection.data.datasets.text import TOKEN_NAMES, TextColumn
-from selection.data.tables.columns import Encoder
-from selection.data.tables.leaks import leak_by_name, leak_by_values
+from selection.data.datasets.candidates import live_candidates, own_candidates, text_candidates
+from selection.data.datasets.crossing import cross_table
+from selection.data.datasets.labels import ATTACK, alert_classes, normal_classes
+from selection.data.datasets.reading import Reader, recognise
+from selection.data.datasets.table import Table
+from selection.data.datasets.text import TextColumn
 from selection.options import SearchOptions, Source
 
-MAX_ROWS, MAX_CELLS = 300_000, 30_000_000  # of a larger table, a sample is kept
+__all__ = ["Table", "load_table", "read_table"]
+
+AnyPath = str | PathLike[str]
 
 
-@dataclass(frozen=True)
-class Table:
-    names: list[str]
-    rows: Array  # float32, unscaled; NaN where a cell has no value
-    labels: Array  # places in `classes`
-    classes: list[str]  # the normal class first, if there is one
-    alert_classes: list[str]
-    official_test: Array | None  # under the official protocol, which rows the publisher holds out
-    live: bool  # the columns are the catalogue's, so the daemon can run a model of them
-    credit: str
-    training: Training  # what it takes to read another such table for a model of this one
-    report: Report
+def read_table(
+    paths: AnyPath | Sequence[AnyPath] = (),
+    *,
+    dataset: str | None = None,
+    label: str | int | None = None,
+    **options: Any,
+) -> Table:
+    """Read a benchmark, or any table by its `label`, as `edge-ids select` does.
+
+    The options are the command's flags: `features`, `classes`, `normal`, `drop`, `keep`, `protocol`,
+    `test_data` and `seed`.
+    """
+
+    def several(given: Any) -> tuple[str, ...]:
+        return tuple(map(str, [given] if isinstance(given, str | PathLike) else given))
+
+    if (dataset is None) == (label is None) or not (dataset or paths):
+        raise EdgeIdsError("Give dataset=NAME, or paths with label=COLUMN.")
+    options |= {name: several(options[name]) for name in ("drop", "keep", "test_data") if name in options}
+    source = Source(dataset, tuple(map(Path, several(paths))), None if label is None else str(label))
+    return load_table(source, SearchOptions(**options))
 
 
-def load_table(source: Source, options: SearchOptions) -> Table:
+def load_table(source: Source, options: SearchOptions, lenient: bool = False) -> Table:
+    """`lenient` passes over a --drop, --keep or --normal that fits only other tables of a study."""
     reader = Reader(source, options.protocol == "official")
-    benchmark, report = reader.benchmark, reader.report
-    categories: dict[str, list[str]] = {}
-    reasons: dict[str, str] = {}
+    if not options.test_data:
+        return _load(reader, source, options, lenient)
+    if options.protocol == "official":
+        raise EdgeIdsError("--test-data gives the test rows, so leave out --protocol official.")
+    test_source = replace(source, paths=tuple(map(Path, options.test_data)))
+    if _marks(reader) != _marks(recognise(test_source, live=False)):  # their own columns cannot be compared
+        options = replace(options, features="live")
+    train = _load(reader, source, options, lenient)
+    test = _load(
+        recognise(test_source, train.live),
+        source,
+        replace(options, classes="all"),
+        lenient=True,
+        is_test=True,
+    )
+    train.report.notes += [f"Test table: {line}" for line in test.report.lines(columns=False)]
+    return cross_table(train, test)
+
+
+def _marks(reader: Reader) -> Sequence[str]:
+    return reader.benchmark.marks if reader.benchmark else ()
+
+
+def _load(
+    reader: Reader, source: Source, options: SearchOptions, lenient: bool, is_test: bool = False
+) -> Table:
+    report, benchmark = reader.report, reader.benchmark
     text = TextColumn.for_encoder(options.text_column, options.text_encoder) if options.text_column else None
     if text:
-        live, names = False, TOKEN_NAMES
-        rows, labels, sheets = _sample(reader, text.read(reader), len(names), options.seed)
-    elif benchmark and options.features == "live":
-        live, names = True, reader.live_names(benchmark)
-        rows, labels, sheets = _sample(reader, reader.live(benchmark, names), len(names), options.seed)
+        found = text_candidates(reader, text, options.seed)
+    elif reader.has_counters and options.features == "live":
+        found = live_candidates(reader, options, lenient)
     else:
-        live, columns = _own_columns(reader, options)
-        encoder = Encoder(columns)
-        stream = reader.columns(columns, encoder.encode)
-        rows, labels, sheets = _sample(reader, stream, len(columns), options.seed)
-        categories = encoder.sort_categories(rows)
-        reasons = encoder.left_out
-        for column, values in zip(columns, rows.T, strict=True):
-            if not (live and column in CATALOGUE) and column not in reasons:
-                reason = leak_by_values(column, values, labels, column in categories, report.rows)
-                reasons |= {column: reason} if reason else {}
-        spellings = dict(zip(columns, columns, strict=True)) if live else reader.sheets[0].columns
-        names = [spellings[column] for column in columns]
-        reasons = {spellings[column]: reason for column, reason in reasons.items()}
-        categories = {spellings[column]: values for column, values in categories.items()}
+        found = own_candidates(reader, options, lenient, is_test)
 
-    classes, labels = _arrange_classes(reader, labels, options.classes == "binary")
-    rows, sheets, labels = rows[labels >= 0], sheets[labels >= 0], labels[labels >= 0]
-    for name, values in zip(names, rows.T, strict=True):
-        known = values[~np.isnan(values)]
-        if not text and (not len(known) or known.min() == known.max()):
-            reasons[name] = reasons.get(name, "empty or constant")
-    report.left_out |= reasons
-    usable = [name not in reasons for name in names]
-    if not any(usable):
+    classes, alerts, labels = _arrange_classes(reader, found.labels, options, lenient, is_test)
+    rows = found.rows if labels.min() >= 0 else found.rows[labels >= 0]
+    reasons = dict(found.left_out)
+    constants: dict[str, float] = {}
+    for column, low, high in zip(found.names, np.fmin.reduce(rows), np.fmax.reduce(rows), strict=True):
+        if not text and column not in reasons and (np.isnan(low) or (low == high and not is_test)):
+            reasons[column] = "empty or constant"
+            constants |= {column: float(low)} if low == high and column not in found.categories else {}
+    report.left_out |= {found.names[column]: reason for column, reason in reasons.items()}
+    names = {column: name for column, name in found.names.items() if column not in reasons}
+    if not names:
         raise EdgeIdsError(f"No column can be a feature. {' '.join(report.lines()[1:])}")
-    rows, names = np.ascontiguousarray(rows[:, usable]), [name for name in names if name not in reasons]
+    rows = rows.compress([column in names for column in found.names], axis=1)
     if missing := int((~np.isfinite(rows)).sum()):
         report.notes.append(
             f"{missing:,} cells are missing or infinite; they count as the median or the end of the range."
@@ -83,81 +107,53 @@ def load_table(source: Source, options: SearchOptions) -> Table:
         dataset=source.dataset,
         label=source.label,
         binary=options.classes == "binary",
-        live=live,
-        categories=categories,
+        live=found.live,
+        categories={names[column]: values for column, values in found.categories.items() if column in names},
     )
     return Table(
-        names=names,
-        rows=rows,
-        labels=labels,
+        names=list(names.values()),
+        keys=list(names),
+        constants=constants,
+        rows=np.ascontiguousarray(rows),
+        labels=labels[labels >= 0],
         classes=classes,
-        alert_classes=alert_classes(classes, benchmark),
-        official_test=_test_sheets(reader)[sheets] if options.protocol == "official" else None,
-        live=live,
-        credit=f"{benchmark.credit} {benchmark.terms}" if benchmark else "",
+        alert_classes=alerts,
+        official_test=_test_sheets(reader)[found.sheets[labels >= 0]]
+        if options.protocol == "official"
+        else None,
+        of_finished_flows=found.live and reader.has_counters,
+        credit=f"{benchmark.credit} {benchmark.terms}".strip() if benchmark and source.dataset else "",
         training=text.noted_in(training) if text else training,
         report=report,
     )
 
 
-def _own_columns(reader: Reader, options: SearchOptions) -> tuple[bool, list[str]]:
-    """Whether the table is the output of `flows`, and the columns that are not leaks by their names."""
-    spellings = reader.sheets[0].columns
-    known_leaks = reader.benchmark.not_features if reader.benchmark else {}
-    columns = []
-    for column in sorted(spellings.keys() - {reader.label}):
-        if reason := known_leaks.get(column) or leak_by_name(column):
-            reader.report.left_out[spellings[column]] = reason
-        else:
-            columns.append(column)
-    if not columns:
-        raise EdgeIdsError(f"{reader.sheets[0].part} has only labels and identifiers; it needs features too.")
-    in_catalogue = [column for column in columns if column in CATALOGUE]
-    # Any table may have a "duration" or "bytes" in some other unit, so a few such names prove nothing.
-    if reader.benchmark or len(in_catalogue) < max(3, 0.75 * len(columns)):
-        return False, columns
-    if options.features == "all":
-        return in_catalogue == columns, columns
-    for column in set(columns) - set(in_catalogue):
-        reader.report.left_out[spellings[column]] = "unknown to the daemon"
-    return True, in_catalogue
-
-
-def _sample(reader: Reader, stream: Iterator[Rows], width: int, seed: int) -> tuple[Array, ...]:
-    reservoir = Reservoir(min(MAX_ROWS, MAX_CELLS // width), seed)
-    for rows in stream:
-        reservoir.add(rows)
-    if not reservoir.offered:
-        dropped = "".join(f" ({rows:,} dropped: {why})" for why, rows in reader.report.dropped.items())
-        raise EdgeIdsError(f"{reader.sheets[0].part} has no usable rows{dropped}; check its export.")
-    sample = reservoir.rows()
-    if len(sample[0]) < reservoir.offered:
-        reader.report.notes.append(f"Kept a sample of {len(sample[0]):,} rows, with rare classes whole.")
-    return sample
-
-
-def _arrange_classes(reader: Reader, labels: Array, binary: bool) -> tuple[list[str], Array]:
-    """The classes in their final order, and each row's place among them: -1 for a row to drop."""
-    names = reader.classes.names
-    normal = [alert == NORMAL for alert in alert_classes(names, reader.benchmark)]
+def _arrange_classes(
+    reader: Reader, labels: Array, options: SearchOptions, lenient: bool, is_test: bool
+) -> tuple[list[str], list[str], Array]:
+    """The classes in their final order, their alert classes, and each row's place: -1 for a row to drop."""
+    names, binary = reader.classes.names, options.classes == "binary"
     counts = np.bincount(labels, minlength=len(names))
-    order = sorted(np.flatnonzero(counts), key=lambda number: (not normal[number], names[number].casefold()))
+    normal = normal_classes(list(compress(names, counts)), options.normal, reader.report, lenient)
+    order = sorted(np.flatnonzero(counts), key=lambda n: (names[n] not in normal, names[n].casefold()))
     places = np.full(len(names), -1)
-    if binary and any(normal):
+    if binary and normal:
         classes = [names[order[0]], ATTACK]
-        places[:] = np.logical_not(normal)
+        places[:] = [name not in normal for name in names]
     else:
-        for number in np.flatnonzero(counts == 1):
+        for number in np.flatnonzero((counts == 1) & (not is_test)):
             reader.report.drop(f"the only one of the class {names[number]!r}", 1)
             order.remove(number)
         classes = [names[number] for number in order]
         places[order] = range(len(order))
         if binary and len(classes) > 2:
-            raise EdgeIdsError("--classes binary needs a class named normal or benign; use --classes all.")
-    if len(set(places[order])) < 2:
+            raise EdgeIdsError(
+                f"--classes binary needs a normal class: give --normal one of {', '.join(classes)}."
+            )
+    if len(set(places[order])) < 2 and not is_test:
         found = f"only the class {names[order[0]]!r}" if order else "no class with more than one row"
         raise EdgeIdsError(f"{reader.sheets[0].part} has {found}; give rows of at least two classes.")
-    return classes, places[labels]
+    return classes, alert_classes(classes, normal, by_words=bool(reader.benchmark)), places[labels]
 
 
 def _test_sheets(reader: Reader) -> Array:

@@ -1,10 +1,7 @@
 """NSL-KDD: Bro's connection records of 1998, with no header."""
 
-import numpy as np
-
 from edge_ids.batch.arrays import Columns
-from edge_ids.decode.packets import TCP
-from selection.data.datasets.benchmark import Benchmark, Download, protocol_numbers
+from selection.data.datasets.benchmark import Benchmark, Download, protocol_numbers, zeek_flags
 from selection.data.tables.cells import TableBatch, Texts
 from selection.data.tables.leaks import SECOND_LABEL
 
@@ -33,16 +30,11 @@ def _labels(batch: TableBatch) -> Texts:
 
 
 def _counters(batch: TableBatch) -> Columns:
-    protocol, state = protocol_numbers(batch.texts("protocol_type")), batch.texts("flag")
-    is_tcp = protocol == TCP  # every other flow has the state SF
-    return {
+    protocol = protocol_numbers(batch.texts("protocol_type"))
+    return zeek_flags(batch.texts("flag"), protocol) | {
         "protocol": protocol,
         "src_payload": batch.numbers("src_bytes"),
         "dst_payload": batch.numbers("dst_bytes"),
-        "rst": state.among("rej", "rsto", "rstr", "rstos0"),
-        "only_syn": state.among("s0"),
-        "refused": state.among("rej"),
-        "handshake": np.logical_and(is_tcp, state.among("sf", "s1", "s2", "s3", "rsto", "rstr")),
     }
 
 
@@ -68,7 +60,6 @@ NSL_KDD = Benchmark(
     not_features={"difficulty": SECOND_LABEL},
     extracts=("-21", "20percent", "20 percent"),
     labels=_labels,
-    alert_class={"probe": "scan"}.get,
     counter_columns="src_bytes dst_bytes",
     counters=_counters,
     # No duration: the set counts whole seconds, and the catalogue milliseconds.

@@ -65,8 +65,8 @@ UNSW_NB15 = Benchmark(
     headerless={49: _RAW_COLUMNS.split()},
     not_features={"label": SECOND_LABEL},
     official_test_rows=82_332,
+    label_columns=("attack_cat",),
     labels=_labels,
-    alert_class={"reconnaissance": "scan", "backdoor": "c2"}.get,
     counter_columns="proto state dur spkts dpkts sbytes dbytes",
     counters=_counters,
     # No other flags: here Argus shows FIN or CON for nearly every TCP flow, with or without a reset.

@@ -22,14 +22,11 @@ def key(name: str) -> str:
     return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", name).casefold()).strip("_")
 
 
-def decode(content: bytes) -> str:
-    """Bytes that are not UTF-8 become escapes, so that different cells stay different."""
-    return content.decode("utf-8-sig", "backslashreplace")
-
-
 def tidy(text: str) -> str:
     """Without padding, quotes that follow padding, or the full stop of a keyword such as "normal."."""
-    text = unicodedata.normalize("NFKC", text).strip()
+    text = (
+        unicodedata.normalize("NFKC", text).lstrip("\ufeff").strip()
+    )  # the mark of a file that was joined on
     if len(text) > 1 and text[0] == text[-1] == '"':
         text = text[1:-1].strip()
     return text[:-1] if text.endswith(".") and text[-2:-1].isalpha() else text
@@ -79,6 +76,7 @@ class TableBatch:
     decimal_commas: Collection[str] = ()  # the columns that write 12,5
     # By column: which rows `numbers` could not read, and the first such cell.
     unreadable: dict[str, tuple[Array, str]] = field(default_factory=dict)
+    has_values: dict[str, bool] = field(default_factory=dict)  # for each column that was read
 
     @classmethod
     def empty(cls, columns: Iterable[str]) -> "TableBatch":
@@ -107,21 +105,29 @@ class TableBatch:
         return same
 
     def texts(self, column: str) -> Texts:
-        cells = self._cells(column).combine_chunks()
-        if not pa.types.is_binary(cells.type):
-            cells = cells.cast(pa.string()).cast(pa.binary())
-        encoded = cells.dictionary_encode(null_encoding="encode")
-        values = [tidy(decode(value or b"")) for value in encoded.dictionary.to_pylist()]
+        encoded = self._cells(column).combine_chunks().cast(pa.string()).dictionary_encode("encode")
+        values = [tidy(value or "") for value in encoded.dictionary.to_pylist()]
+        self.has_values[column] = any(map(has_value, values))
         return Texts(values, encoded.indices.to_numpy())
 
     def numbers(self, column: str) -> Array:
         """float64, with NaN where a cell has no value or is unreadable."""
-        decimal_comma = column in self.decimal_commas
         try:
-            return self._plain_numbers(self._cells(column), decimal_comma)
+            numbers = _plain_numbers(self._cells(column), column in self.decimal_commas)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            texts = self.texts(column)
-        parsed = [parse_number(value, decimal_comma) for value in texts.values]
+            numbers = self._parse_numbers(column)
+        self.has_values[column] = column in self.unreadable or not np.isnan(numbers).all()
+        return numbers
+
+    def holds_plain_numbers(self, column: str) -> bool:
+        try:
+            return not np.isnan(_plain_numbers(self._cells(column), column in self.decimal_commas)).all()
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return False
+
+    def _parse_numbers(self, column: str) -> Array:
+        texts = self.texts(column)
+        parsed = [parse_number(value, column in self.decimal_commas) for value in texts.values]
         if None in parsed:
             rows = np.array([number is None for number in parsed])[texts.codes]
             self.unreadable[column] = rows, texts.values[parsed.index(None)]
@@ -133,16 +139,15 @@ class TableBatch:
             raise MissingColumnError(column)
         return self.table[column]
 
-    @staticmethod
-    def _plain_numbers(cells: pa.ChunkedArray, decimal_comma: bool) -> Array:
-        """The fast way, which raises ArrowInvalid unless every cell is empty or an ordinary number."""
-        if pa.types.is_binary(cells.type):
-            cells = cells.cast(pa.string())
-            if decimal_comma:
-                # A point may group thousands here, so it is spoilt and left to `parse_number`.
-                cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
-            if len(cells) and (cells[0].as_py() or "").startswith(" "):
-                cells = pc.ascii_trim_whitespace(cells)
-            cells[:64].cast(pa.float64())  # a failing cast takes far longer than a good one, so try a few
-        numbers: Array = cells.cast(pa.float64(), safe=False).to_numpy()
-        return numbers
+
+def _plain_numbers(cells: pa.ChunkedArray, decimal_comma: bool) -> Array:
+    """The fast way, which raises ArrowInvalid unless every cell is empty or an ordinary number."""
+    if pa.types.is_string(cells.type):
+        if decimal_comma:
+            # A point may group thousands here, so it is spoilt and left to `parse_number`.
+            cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
+        if len(cells) and (cells[0].as_py() or "").startswith(" "):
+            cells = pc.ascii_trim_whitespace(cells)
+        cells[:64].cast(pa.float64())  # a failing cast takes far longer than a good one, so try a few
+    numbers: Array = cells.cast(pa.float64(), safe=False).to_numpy()
+    return numbers

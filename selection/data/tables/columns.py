@@ -2,16 +2,18 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
 from edge_ids.batch.arrays import Array
 from selection.data.tables.cells import TableBatch, Texts, has_value, parse_number
+from selection.data.tables.leaks import ADDRESS_OR_TIME, FREE_TEXT
 
 MAX_CATEGORIES = 1_000
 _JUDGED_ROWS = 5_000
-_ADDRESS_OR_TIME = re.compile(
+_LIKE_ADDRESS_OR_TIME = re.compile(
     r"\d{1,3}(\.\d{1,3}){3}|[0-9a-f]*:[0-9a-f]*:[0-9a-f]*|\d{1,2}:\d\d"
     r"|\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d|\d\d?[ -][a-z]{3,9}[ -]\d\d",
     re.IGNORECASE,
@@ -23,7 +25,9 @@ _NUMBER_LIKE = re.compile(r"[-+(\N{MINUS SIGN}$€£ ]*\d[\d ,.']*[-)%$€£ ]*"
 class Encoder:
     """Learns whether each column holds numbers or categories from the first rows that have values in it."""
 
-    def __init__(self, columns: Iterable[str]) -> None:
+    def __init__(self, columns: Iterable[str], kept: Collection[str] = ()) -> None:
+        """In the `kept` columns, addresses and times are categories like any other."""
+        self._kept = kept
         self.columns = list(columns)
         self.left_out: dict[str, str] = {}  # with the reason
         self._numeric: set[str] = set()
@@ -33,7 +37,10 @@ class Encoder:
         matrix = np.full((len(self.columns), len(batch)), np.nan, np.float32)
         for values, column in zip(matrix, self.columns, strict=True):
             if not (column in self._numeric or column in self._categories or column in self.left_out):
-                self._judge(column, batch.texts(column))
+                if batch.holds_plain_numbers(column):
+                    self._numeric.add(column)
+                else:
+                    self._judge(column, batch.texts(column))
             if column in self._numeric:
                 values[:] = narrow(batch.numbers(column))
             elif column in self._categories:
@@ -55,9 +62,13 @@ class Encoder:
         cells = [texts.values[code] for code in texts.codes[present[texts.codes]][:_JUDGED_ROWS]]
         if not cells:
             return
-        if sum(bool(_ADDRESS_OR_TIME.match(cell)) for cell in cells) > len(cells) / 2:
-            self.left_out[column] = "addresses or times"
-        elif sum(map(_is_meant_as_number, cells)) > len(cells) * 0.7:
+        counts = Counter(cells).items()
+        if sum(count for cell, count in counts if _LIKE_ADDRESS_OR_TIME.match(cell)) > len(cells) / 2:
+            if column in self._kept:
+                self._categories[column] = {}
+            else:
+                self.left_out[column] = ADDRESS_OR_TIME
+        elif sum(count for cell, count in counts if _is_meant_as_number(cell)) > len(cells) * 0.7:
             self._numeric.add(column)
         else:
             self._categories[column] = {}
@@ -67,7 +78,7 @@ class Encoder:
         for value in filter(has_value, texts.values):
             found.setdefault(value.casefold(), len(found))
         if len(found) > MAX_CATEGORIES:
-            self.left_out[column] = "identifiers or free text"
+            self.left_out[column] = FREE_TEXT
             del self._categories[column]
         return _look_up(texts, found)
 

@@ -1,16 +1,19 @@
 """How a text table is written, judged from its first lines: separator, header and decimal mark."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from edge_ids.errors import EdgeIdsError
-from selection.data.tables.cells import decode, key, parse_number, tidy
+from selection.data.tables.cells import key, parse_number, tidy
 
-HEAD_BYTES = 1 << 20
 MAX_COLUMNS = 2_000
+ZEEK_JOINT = "   "  # IoT-23 adds its labels to the last field with this between them
+_HEAD_CHARACTERS = 1 << 20
 _HEAD_RECORDS = 500
 _SEPARATORS = "\t;|,"  # on a tie the comma loses, because it may be a decimal mark
 # Numbers whose mark cannot be one that groups thousands.
@@ -35,8 +38,10 @@ class Expected:
 class Dialect:
     separator: str
     names: list[str]
-    start: int  # the byte at which the rows begin
-    decimal_commas: list[bool]  # for each column
+    width: int  # fields in a row
+    start: int  # the character at which the rows begin
+    decimal_commas: Sequence[bool] = ()  # for each column
+    is_zeek: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,14 +55,18 @@ class _Record:
         return sum(map(bool, self.cells))
 
 
-def sniff(head: bytes, name: str, expected: Expected) -> Dialect:
-    if head.startswith((b"\xff\xfe", b"\xfe\xff")) or head.count(0) > len(head) / 100:
-        raise NotATableError(f"{name} is UTF-16 or not text at all; save it as CSV UTF-8.")
-    lines = head.splitlines(keepends=True)
-    if len(head) == HEAD_BYTES and not lines.pop().endswith(b"\n") and not lines:
-        raise NotATableError(f"{name} has a line of over {HEAD_BYTES >> 20} MB, which is the limit.")
-    if not decode(head).strip():
+def sniff(text: str, name: str, expected: Expected) -> Dialect:
+    """From the start of a file."""
+    head = text[:_HEAD_CHARACTERS]
+    if not head.strip():
         raise NotATableError(f"{name} is empty; check the export that made it.")
+    if head.count("\0") > len(head) / 100 or head.startswith('{"'):
+        raise NotATableError(f"{name} is not a table of delimited text; save it as CSV UTF-8 or Parquet.")
+    lines = io.StringIO(head, newline="").readlines()
+    if len(text) > len(head) and not lines.pop().endswith("\n") and not lines:
+        raise NotATableError(f"{name} has a line of over {_HEAD_CHARACTERS >> 20} MB, which is the limit.")
+    if zeek := _zeek_dialect(lines):
+        return zeek
     readings = {separator: list(_records(lines, separator)) for separator in _SEPARATORS}
     separator = max(readings, key=lambda separator: _commonest_width(readings[separator])[1])
     records = readings[separator]
@@ -68,7 +77,18 @@ def sniff(head: bytes, name: str, expected: Expected) -> Dialect:
         raise EdgeIdsError(f"{name} has {width:,} columns, over the limit of {MAX_COLUMNS:,}.")
     names, start = _header(records, width, name, expected)
     rows = [record.cells for record in records if record.start >= start and len(record.cells) == width]
-    return Dialect(separator, names, start, _decimal_commas(rows) or [False] * width)
+    return Dialect(separator, names, width, start, _decimal_commas(rows))
+
+
+def _zeek_dialect(lines: list[str]) -> Dialect | None:
+    """A Zeek log names its columns after the tag `#fields`, among other lines that start with `#`."""
+    remarks = list(takewhile(lambda line: line.startswith("#"), lines))
+    for line in remarks:
+        if line.startswith("#fields\t"):
+            *names, last = line.rstrip().split("\t")[1:]
+            start = sum(map(len, remarks))
+            return Dialect("\t", names + last.split(ZEEK_JOINT), len(names) + 1, start, is_zeek=True)
+    return None
 
 
 def _decimal_commas(rows: list[list[str]]) -> list[bool]:
@@ -80,8 +100,8 @@ def _decimal_commas(rows: list[list[str]]) -> list[bool]:
     return [(lead or sum(leads)) > 0 for lead in leads]
 
 
-def _records(lines: list[bytes], separator: str) -> Iterator[_Record]:
-    reader = csv.reader(map(decode, lines), delimiter=separator)
+def _records(lines: list[str], separator: str) -> Iterator[_Record]:
+    reader = csv.reader(lines, delimiter=separator)
     position = read = 0
     try:
         for _, cells in zip(range(_HEAD_RECORDS), reader, strict=False):

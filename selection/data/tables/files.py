@@ -3,18 +3,21 @@
 import gzip
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import IO, cast
 
+import webencodings
+
 from edge_ids.errors import EdgeIdsError
 
+BLOCK_BYTES = 2 << 20
 MAX_PARTS = 10_000
 # Real tables shrink to a fiftieth at best; a decompression bomb shrinks to a thousandth.
 MAX_EXPANSION, FREE_EXPANSION_BYTES = 200, 64 << 20
-_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".parquet", ".gz", ".zip"}
+_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".log", ".labeled", ".parquet", ".gz", ".zip"}
 _BAD_ZIP = (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError)
 _NOT_TABLES = (".", "__macosx", "~$", "readme", "license")
 
@@ -30,8 +33,21 @@ class Part:
         return f"{self.path} ({self.member})" if self.member else str(self.path)
 
     @property
+    def inner_path(self) -> PurePath:
+        return PurePath(self.member or self.path)
+
+    @property
     def file_name(self) -> str:
-        return PurePath(self.member or self.path).name.lower()
+        return self.inner_path.name.lower()
+
+    @property
+    def folder_name(self) -> str:
+        """Of the folder or zip that holds it."""
+        return (
+            (self.inner_path.parent.name or self.path.stem)
+            if self.member
+            else self.path.absolute().parent.name
+        )
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -45,6 +61,16 @@ class Part:
                 yield cast(IO[bytes], stack.enter_context(gzip.open(stream))) if packed else stream
         except (EOFError, zlib.error, gzip.BadGzipFile, *_BAD_ZIP) as error:
             raise EdgeIdsError(f"{self} is cut off or damaged ({error}); get a fresh copy.") from error
+
+    def text(self) -> Generator[str, None, None]:
+        """In pieces. UTF-8 unless a byte-order mark says otherwise; other bytes become escapes."""
+        with self.open() as stream:
+            yield from webencodings.iter_decode(self._blocks(stream), "utf-8", "backslashreplace")[0]
+
+    def _blocks(self, stream: IO[bytes]) -> Iterator[bytes]:
+        while block := stream.read(BLOCK_BYTES):
+            self.check_expansion(stream.tell())
+            yield block
 
     def check_expansion(self, unpacked_bytes: int) -> None:
         if unpacked_bytes > max(FREE_EXPANSION_BYTES, MAX_EXPANSION * self.size):

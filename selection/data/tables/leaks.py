@@ -6,17 +6,26 @@ import numpy as np
 
 from edge_ids.batch.arrays import Array
 
-_SOURCE = r"(s|src|source|orig)"
+SECOND_LABEL, ADDRESS_OR_TIME = "a second label", "addresses or times"
+FREE_TEXT, _ROW_NUMBER = "identifiers or free text", "row numbers or identifiers"
 _BY_NAME = {
-    "row numbers or identifiers": r"(unnamed|index|idx|index_level)(_\d+)?|row(_?(id|no|num|number))?"
+    _ROW_NUMBER: r"(unnamed|index|idx|index_level)(_\d+)?|(row|frame_?)(_?(id|no|num|number))?"
     r"|u?u?id|(flow|record|sample|session)id|.*_id|pkseqid|seq|no",
-    "addresses or times": r"(ipv[46]_)?(s|d|src|dst|dest|source|destination)_?(ip|addr|mac)(_?addr(ess)?)?"
-    r"|time_?stamp|ts|date(_?time)?|[sl]time|(start|end)_?time|(first|last)_seen",
-    "source ports": rf"(l4_|tcp_|udp_)?{_SOURCE}_?port|id_orig_p",
+    ADDRESS_OR_TIME: r"(ip_|ipv[46]_|arp_)?(s|d|src|dst|dest|source|destination)_?(ip|addr|mac|proto_ipv4)"
+    r"(_?addr(ess)?)?|ip_(src|dst)(_host)?|(.*_)?time_?stamp(_.*)?|ts|(.*_)?ts(val|ecr)|(.*_)?date(_?time)?"
+    r"|[sl]time|(start|end)_?time|frame_time(_epoch|_relative)?|(first|last)_seen|(cre|upd)ated(_at)?",
+    "source ports": r"(l4_|tcp_|udp_)?(s|src|source|orig)_?port|id_orig_p",
+    "stream or sequence numbers": r"(.*_)?stream(_?(index|no|num|number))?|tcp_ack"
+    r"|(.*_)?((nxt)?seq|sequence)(_?(le|be))?|(.*_)?(seq|sequence|ack)_?(raw|no|num|number)",
+    "checksums": r"(.*_)?(checksum|chksum|cksum|csum|crc)",
 }
+SUSPICIONS = {*_BY_NAME, SECOND_LABEL, FREE_TEXT}  # the reasons that a user may know better than
+_TIME_NAME = re.compile(r"(.*_)?(time|day|when|at|on)(_.*)?")
+# How times are written as numbers: since 1970 in four units, and as 20240131.
+_TIME_RANGES = [*((1e9 * unit, 2.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)), (19_900_101, 20_401_231)]
+_SERIAL_DATES = (35_065, 51_136)  # a spreadsheet's days, from 1996 to 2039
 _LABEL_NAME = re.compile(r"(.*_)?(label|class|target|attack|(sub_?)?category|cat|type|y)s?(_.*)?")
 _MIN_ROWS = 12  # fewer prove nothing
-SECOND_LABEL = "a second label"
 
 
 def leak_by_name(column: str) -> str | None:
@@ -30,12 +39,19 @@ def leak_by_values(column: str, values: Array, labels: Array, is_text: bool, tab
     if len(known) < _MIN_ROWS or distinct < 2:
         return None
     if is_text and distinct > max(_MIN_ROWS, len(known) / 2):
-        return "identifiers or free text"
+        return FREE_TEXT
     if not is_text and _counts_rows(known, distinct, table_rows):
-        return "row numbers or identifiers"
-    if any(known.min() > 1e9 * unit and known.max() < 2.2e9 * unit for unit in (1, 1e3, 1e6, 1e9)):
-        return "addresses or times"  # since 1970
+        return _ROW_NUMBER
+    if _holds_times(column, known, distinct):
+        return ADDRESS_OR_TIME
     return SECOND_LABEL if _repeats_label(column, values, labels, is_text) else None
+
+
+def _holds_times(column: str, values: Array, distinct: int) -> bool:
+    # A few values in the range of serial dates may as well be ports or window sizes.
+    ranges = [*_TIME_RANGES, *[_SERIAL_DATES] * (distinct > 3 or bool(_TIME_NAME.fullmatch(column)))]
+    low, high = np.quantile(values, [0.01, 0.99], method="nearest")  # the odd date is mistyped, or 0
+    return any(first <= low and high <= last for first, last in ranges)
 
 
 def _counts_rows(values: Array, distinct: int, table_rows: int) -> bool:

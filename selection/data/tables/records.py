@@ -20,7 +20,7 @@ def read_records(path: Path, required: Sequence[str]) -> list[dict[str, str]]:
     for batch in sheet.batches(sheet.columns):
         cells = [batch.table[name].to_pylist() for name in sheet.columns]
         for row in zip(*cells, strict=True):
-            texts = [(cell or b"").decode().strip() for cell in row]
+            texts = [(cell or "").strip() for cell in row]
             if any(texts):
                 records.append(dict(zip(sheet.columns, texts, strict=True)))
     if sheet.misshapen:

@@ -1,20 +1,21 @@
 """One part of a table, text or Parquet, as named columns in batches of rows."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from itertools import compress
-from typing import IO
+from typing import IO, Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
-import pyarrow.parquet
 
 from edge_ids.errors import EdgeIdsError
-from selection.data.tables.cells import TableBatch, decode, key
-from selection.data.tables.dialect import HEAD_BYTES, MAX_COLUMNS, Dialect, Expected, sniff
-from selection.data.tables.files import Part
+from selection.data.tables.cells import TableBatch, key
+from selection.data.tables.dialect import MAX_COLUMNS, ZEEK_JOINT, Dialect, Expected, sniff
+from selection.data.tables.files import BLOCK_BYTES, Part
 
-BLOCK_BYTES = 16 << 20
 _PARQUET_CELLS = 2_000_000
+_LONGEST_READ = 16 * BLOCK_BYTES  # two blocks of nothing but escapes stay below it
 
 
 class Sheet:
@@ -25,79 +26,93 @@ class Sheet:
         self.misshapen = 0  # rows with too many or too few fields
         self.first_misshapen = ""
         self._dialect: Dialect | None = None
+        self._constants: dict[str, str] = {}
         with part.open() as stream:
-            head = stream.read(HEAD_BYTES)
-            if head.startswith(b"PAR1"):
+            if stream.read(4) == b"PAR1":
                 names = self._parquet(stream).schema_arrow.names
             else:
-                self._dialect = sniff(head, str(part), expected)
+                with closing(part.text()) as pieces:
+                    self._dialect = sniff(next(pieces, ""), str(part), expected)
                 names = self._dialect.names
         self.columns = _by_key(names, aliases or {})
+        self._stored = list(self.columns)
+
+    def add_constant(self, column: str, text: str) -> None:
+        """A column that the file lacks, such as the class that its name gives."""
+        self.columns[column] = column
+        self._constants[column] = text
 
     def batches(self, wanted: Collection[str]) -> Iterator[TableBatch]:
-        keys = [column for column in self.columns if column in wanted]
-        with self.part.open() as stream:
+        keys = [column for column in self._stored if column in wanted and column in self.columns]
+        dialect = self._dialect
+        decimal_commas = set(compress(self._stored, dialect.decimal_commas if dialect else ()))
+        self.misshapen, self.first_misshapen = 0, ""
+        try:
+            for table in self._text_tables(dialect, keys) if dialect else self._parquet_tables(keys):
+                for column, text in self._constants.items():
+                    table = table.append_column(column, pa.repeat(text, len(table)))
+                yield TableBatch(table, decimal_commas)
+        except (pa.ArrowException, OSError) as error:
+            if "straddl" in str(error):
+                raise EdgeIdsError(
+                    f"{self.part} has a line of over 1 MB, which is the limit, or a quote that never closes."
+                ) from error
+            raise self._damaged(error) from error
+
+    def _text_tables(self, dialect: Dialect, keys: list[str]) -> Iterator[pa.Table]:
+        joined = self._stored[dialect.width - 1 :]  # more than one where Zeek's labels share a field
+        fields = self._stored[: dialect.width]
+        read = [column for column in fields if column in keys or (column == joined[0] and joined[1:])]
+        with closing(_Utf8(self.part.text(), dialect.start)) as stream:
+            if stream.is_empty:
+                return
+            reader = pyarrow.csv.open_csv(
+                stream,
+                pyarrow.csv.ReadOptions(column_names=fields, use_threads=False, block_size=_LONGEST_READ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=dialect.separator,
+                    quote_char=False if dialect.is_zeek else '"',
+                    newlines_in_values=not dialect.is_zeek,
+                    invalid_row_handler=self._skip_misshapen,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(read, pa.string()),
+                    include_columns=read,
+                    null_values=["", "(empty)"] if dialect.is_zeek else [""],
+                    strings_can_be_null=True,
+                    check_utf8=False,
+                ),
+            )
             try:
-                if self._dialect:
-                    yield from self._text_batches(stream, self._dialect, keys)
-                else:
-                    yield from self._parquet_batches(stream, keys)
-            except (pa.ArrowException, OSError) as error:
-                raise self._damaged(error) from error
-
-    def _text_batches(self, stream: IO[bytes], dialect: Dialect, keys: list[str]) -> Iterator[TableBatch]:
-        reading = pyarrow.csv.ReadOptions(
-            column_names=list(self.columns), use_threads=False, block_size=4 * BLOCK_BYTES
-        )
-        parsing = pyarrow.csv.ParseOptions(
-            delimiter=dialect.separator, newlines_in_values=True, invalid_row_handler=self._skip_misshapen
-        )
-        converting = pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(keys, pa.binary()),
-            include_columns=keys,
-            null_values=[""],
-            strings_can_be_null=True,
-        )
-        decimal_commas = set(compress(self.columns, dialect.decimal_commas))
-        stream.read(dialect.start)
-        for block in self._blocks(stream):
-            if not block.isascii():
-                block = decode(block).encode()
-            table = pyarrow.csv.read_csv(pa.BufferReader(block), reading, parsing, converting)
-            yield TableBatch(table, decimal_commas)
-
-    def _blocks(self, stream: IO[bytes]) -> Iterator[bytes]:
-        """Runs of whole rows."""
-        rest, total = b"", 0
-        while fresh := stream.read(BLOCK_BYTES):
-            total += len(fresh)
-            self.part.check_expansion(total)
-            block = rest + fresh
-            cut = _last_row_end(block) if len(fresh) == BLOCK_BYTES else len(block)
-            rest = block[cut:]
-            if len(rest) > HEAD_BYTES:
-                raise EdgeIdsError(f"{self.part} has a line of over {HEAD_BYTES >> 20} MB, the limit.")
-            if cut:
-                yield block[:cut]
-        if rest:
-            yield rest
+                for rows in reader:
+                    table = pa.table(rows)
+                    yield _split_joined(table, joined).select(keys) if joined[1:] else table
+            finally:
+                # Arrow reads ahead in a thread, which must be out of the file before Python may exit.
+                stream.end()
+                with suppress(pa.ArrowException, EdgeIdsError, OSError):
+                    reader.read_all()
 
     def _skip_misshapen(self, row: pyarrow.csv.InvalidRow) -> str:
-        if row.text.strip(" \t,;|`\x1a"):
+        is_remark = self._dialect and self._dialect.is_zeek and row.text.startswith("#")
+        if row.text.strip(" \t,;|`\x1a") and not is_remark:
             self.misshapen += len(row.text.splitlines())  # a stray quote swallows many
             self.first_misshapen = self.first_misshapen or row.text[:60]
         return "skip"
 
-    def _parquet_batches(self, stream: IO[bytes], keys: list[str]) -> Iterator[TableBatch]:
-        file = self._parquet(stream)
-        stored = dict(zip(self.columns, file.schema_arrow.names, strict=True))
-        names = [stored[column] for column in keys]
-        for rows in file.iter_batches(_PARQUET_CELLS // len(keys), columns=names, use_threads=False):
-            yield TableBatch(pa.table([_plain(rows[name]) for name in names], keys))
+    def _parquet_tables(self, keys: list[str]) -> Iterator[pa.Table]:
+        with self.part.open() as stream:
+            file = self._parquet(stream)
+            stored = dict(zip(self._stored, file.schema_arrow.names, strict=True))
+            names = [stored[column] for column in keys]
+            for rows in file.iter_batches(_PARQUET_CELLS // len(keys), columns=names, use_threads=False):
+                yield pa.table([_plain(rows[name]) for name in names], keys)
 
-    def _parquet(self, stream: IO[bytes]) -> pyarrow.parquet.ParquetFile:
+    def _parquet(self, stream: IO[bytes]) -> Any:
+        from pyarrow.parquet import ParquetFile
+
         try:
-            file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 16)
+            file = ParquetFile(stream, pre_buffer=False, buffer_size=1 << 16)
             names = file.schema_arrow.names
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
             raise self._damaged(error) from error
@@ -108,6 +123,36 @@ class Sheet:
 
     def _damaged(self, error: Exception) -> EdgeIdsError:
         return EdgeIdsError(f"{self.part} is cut off or damaged ({str(error)[:120]}); get a fresh copy.")
+
+
+class _Utf8:
+    """Pieces of text, from `start` in the first, as the file that Arrow reads. Each piece is one block."""
+
+    closed = False
+
+    def __init__(self, pieces: Iterator[str], start: int) -> None:
+        self._pieces = pieces
+        self._first = next(pieces, "")[start:] + next(pieces, "")
+        self.is_empty = not self._first
+
+    def read(self, size: int) -> bytes:
+        piece, self._first = self._first or next(self._pieces, ""), ""
+        return piece.encode()
+
+    def end(self) -> None:
+        self._pieces = iter(())
+
+    def close(self) -> None:
+        self.end()
+
+
+def _split_joined(table: pa.Table, columns: list[str]) -> pa.Table:
+    pattern = ZEEK_JOINT.join(f"(?P<part{place}>.*?)" for place in range(len(columns)))
+    parts = pc.extract_regex(table[columns[0]], f"^{pattern}$").flatten()
+    table = table.drop_columns(columns[0])
+    for column, cells in zip(columns, parts, strict=True):
+        table = table.append_column(column, cells)
+    return table
 
 
 def _by_key(names: Sequence[str], aliases: Mapping[str, str]) -> dict[str, str]:
@@ -122,23 +167,9 @@ def _by_key(names: Sequence[str], aliases: Mapping[str, str]) -> dict[str, str]:
     return columns
 
 
-def _last_row_end(block: bytes) -> int:
-    """Just past the last line end that is outside quotes, or else past the last of all."""
-    ending = b"\n" if b"\n" in block[-HEAD_BYTES:] else b"\r"
-    last = cut = block.rfind(ending)
-    quotes = block.count(b'"', 0, cut) if b'"' in block else 0
-    while quotes % 2 and cut > max(0, last - HEAD_BYTES // 2):
-        earlier = block.rfind(ending, 0, cut)
-        quotes -= block.count(b'"', max(0, earlier), cut)
-        cut = earlier
-    return (last if quotes % 2 else cut) + 1
-
-
 def _plain(cells: pa.Array) -> pa.Array:
     """Numbers as they are, the rest as text, so a time never passes for a number. Lists are left empty."""
     kind = cells.type
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
         return cells
-    if pa.types.is_nested(kind):
-        return pa.nulls(len(cells), pa.binary())
-    return cells.cast(pa.string()).cast(pa.binary())
+    return pa.nulls(len(cells), pa.string()) if pa.types.is_nested(kind) else cells.cast(pa.string())

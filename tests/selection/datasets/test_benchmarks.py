@@ -28,8 +28,8 @@ def write(path, rows, width=None, dataset=None):
 def live(dataset, *paths):
     """The live features by name, and each row's class."""
     reader = Reader(Source(dataset, paths))
-    names = reader.live_names(reader.benchmark)
-    batches = list(reader.live(reader.benchmark, names))
+    names = reader.live_names()
+    batches = list(reader.live(names))
     classes = [reader.classes.names[label] for rows in batches for label in rows.labels]
     return dict(zip(names, np.concatenate([rows.features for rows in batches]).T, strict=True)), classes
 

@@ -51,7 +51,6 @@ def fetch(name, checksum):
         ("a.txt", f"sha256:{SHA256}"),
         ("a.txt", f"git-blob:{BLOB}"),
         ("a.zip", f"member-sha256:{SHA256}"),
-        ("a.zip", None),
     ],
 )
 def test_terms_are_shown_and_a_file_is_fetched_once(mirror, capsys, name, checksum):
@@ -70,9 +69,9 @@ def test_terms_are_shown_and_a_file_is_fetched_once(mirror, capsys, name, checks
     [
         ("a.txt", f"sha256:{BLOB}", "checksum is wrong"),
         ("a.zip", f"member-sha256:{BLOB}", "checksum is wrong"),
-        ("page.zip", None, "checksum is wrong"),
-        ("gone.txt", None, "answered 404"),
-        ("long.txt", None, "over the limit"),
+        ("page.zip", "member-sha256:00", "checksum is wrong"),
+        ("gone.txt", "sha256:00", "answered 404"),
+        ("long.txt", "sha256:00", "over the limit"),
     ],
 )
 def test_a_bad_download_leaves_nothing_and_says_what_to_put_where(mirror, monkeypatch, name, checksum, cause):

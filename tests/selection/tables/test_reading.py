@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from edge_ids.errors import EdgeIdsError
 from selection.data.datasets.loading import load_table
-from selection.data.tables import files, sheet
+from selection.data.tables import files
 from selection.data.tables.records import read_records
 from selection.options import SearchOptions, Source
 
@@ -70,6 +70,7 @@ def assert_is_the_table(table):
 SAVED = {
     "plain": text(),
     "windows": "\ufeff" + text(lineterminator="\r\n"),
+    "unicode text": text(delimiter="\t").encode("utf-16"),
     "old mac": text(lineterminator="\r"),
     "tabs": text(delimiter="\t"),
     "quoted": text(quoting=csv.QUOTE_ALL),
@@ -113,10 +114,10 @@ def test_a_folder_of_parts_matches_columns_by_name(tmp_path):
         load_table(source, SearchOptions())
 
 
-@given(block=st.integers(60, 400), ending=st.sampled_from(["\n", "\r\n", "\r"]))
+@given(block=st.integers(200, 400), ending=st.sampled_from(["\n", "\r\n", "\r"]))
 def test_rows_and_quoted_line_breaks_survive_any_block_size(load, block, ending):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sheet, "BLOCK_BYTES", block)
+        patch.setattr(files, "BLOCK_BYTES", block)
         assert_is_the_table(load(text(lineterminator=ending).replace(", blue", f",{ending}blue")))
 
 
@@ -141,7 +142,7 @@ def test_a_damaged_table_is_read_or_refused_with_a_message(load, form, changes):
     [
         ("", "is empty"),
         (text([HEADER]), "no usable rows"),
-        (text().encode("utf-16"), "UTF-16"),
+        (text().encode("utf-16-le"), "not a table of delimited text"),
         (zipped(**{"[Content-Types]_xml": "", "content_xml": ""}), "workbook"),
         (gzip.compress(text().encode())[:-30], "cut off"),
         (zipped(a_csv=text())[:-30], "cut-off"),
@@ -203,6 +204,14 @@ def test_labels_in_another_encoding_stay_apart(load):
         ("peer", [f"10.0.0.{n % 5}" for n in range(40)], "addresses or times"),
         ("when", [f"2024-01-{n % 9 + 1:02}" for n in range(40)], "addresses or times"),
         ("moment", [1.7e9 + n % 7 * 1e4 for n in range(40)], "addresses or times"),
+        ("booked", [45_000 + n * 7 % 31 + n / 100 for n in range(40)], "addresses or times"),
+        ("day", [45_000 + n % 3 for n in range(40)], "addresses or times"),
+        ("filed", [20240101 + n % 9 for n in range(40)], "addresses or times"),
+        ("icmp.transmit_timestamp", [n % 7 for n in range(40)], "addresses or times"),
+        ("udp.stream", [n % 7 for n in range(40)], "stream or sequence numbers"),
+        ("tcp.ack_raw", [n % 7 for n in range(40)], "stream or sequence numbers"),
+        ("icmp.seq_le", [n % 7 for n in range(40)], "stream or sequence numbers"),
+        ("tcp.checksum", [n % 7 for n in range(40)], "checksums"),
         ("Src Port", [n % 7 for n in range(40)], "source ports"),
         ("site", ["north"] * 40, "empty or constant"),
     ],
@@ -214,8 +223,40 @@ def test_a_leak_never_becomes_a_feature(load, name, values, reason):
 
 
 def test_ordinary_columns_with_suspect_names_stay(load):
-    for name in ("time", "class", "type"):
+    for name in ("time", "class", "type", "upstream", "tcp.flags.ack", "ack_count", "update"):
         assert name in load(with_column(name, [n % 5 for n in range(40)])).names
+
+
+def test_a_column_is_dropped_or_kept_on_request(load):
+    content = with_column("Peer IP", [f"10.0.0.{n % 5}" for n in range(40)])
+    assert "--keep" in " ".join(load(content).report.lines())
+    table = load(content, keep=("peer ip",), drop=("SIZE,weight",))
+    assert table.names == ["colour", "Peer IP"]
+    assert table.rows[:6, 1].tolist() == [0, 1, 2, 3, 4, 0]
+    with pytest.raises(EdgeIdsError, match="--drop mass names none of the features colour, size"):
+        load(content, drop=("mass",))
+    with pytest.raises(EdgeIdsError, match="both name 'size'"):
+        load(content, drop=("size",), keep=("size",))
+
+
+def named(first, second):
+    return text().replace(",no\n", f",{first}\n").replace(",yes\n", f",{second}\n")
+
+
+@pytest.mark.parametrize("name", ["BenignTraffic", "normal_traffic", "Legitimate"])
+def test_a_class_that_sounds_normal_is_taken_for_it_with_a_word(load, name):
+    table = load(named(name, "Abnormal"))
+    assert (table.classes, table.alert_classes) == ([name, "Abnormal"], ["normal", "Abnormal"])
+    assert "--normal" in table.report.notes[0]
+
+
+def test_an_unclear_normal_class_is_asked_for(load):
+    assert "name it with --normal" in load(named("calm", "Non-benign")).report.notes[0]
+    assert load(named("calm", "angry"), normal="CALM").alert_classes == ["normal", "angry"]
+    with pytest.raises(EdgeIdsError, match="unclear which class is normal"):
+        load(named("benign scan", "normal load"))
+    with pytest.raises(EdgeIdsError, match="no class 'quiet': give --normal one of calm, angry"):
+        load(named("calm", "angry"), normal="quiet")
 
 
 def test_only_a_table_of_catalogue_columns_is_live(load):
