@@ -20,7 +20,7 @@ import click
 
 from benchmarks.harness import EDGE_IDS
 from edge_ids.capture.files import CaptureFiles
-from edge_ids.incidents.events import NORMAL
+from edge_ids.incidents.classes import NORMAL
 from selection.data.manifest import Capture, read_manifest
 from selection.scenarios import SCENARIOS, write_scenario
 

@@ -13,14 +13,13 @@ import numpy as np
 from edge_ids.batch.addresses import Network, in_network
 from edge_ids.batch.arrays import Array
 from edge_ids.errors import EdgeIdsError
-from edge_ids.incidents.events import NORMAL
-from edge_ids.incidents.evidence import OUTBOUND
+from edge_ids.incidents.classes import ATTACK_CLASSES, NORMAL, attack_class
 from selection.data.tables.records import read_records
 from selection.printing import say
 
 ALL_SPLITS = "all"
 _SPELLINGS = {"benign": NORMAL, "portscan": "scan", "reconnaissance": "scan", "cc": "c2"}
-_CLASSES = (NORMAL, "scan", "dos", "ddos", "bruteforce", "c2", "exfiltration", "spoofing")
+_CLASSES = (NORMAL, *ATTACK_CLASSES)
 _USUAL_SPLITS = ("train", "test")
 _LIST_ITEM = re.compile(r"[^\s,;|]+")
 
@@ -37,11 +36,11 @@ class Capture:
     @property
     def sources(self) -> tuple[Network, ...]:
         """Who opens the attack's flows: for a beacon or a tunnel, the compromised host."""
-        return self.victims if self.label in OUTBOUND else self.attackers
+        return self.victims if attack_class(self.label).outbound else self.attackers
 
     @property
     def targets(self) -> tuple[Network, ...]:
-        return self.attackers if self.label in OUTBOUND else self.victims
+        return self.attackers if attack_class(self.label).outbound else self.victims
 
     def attack_flows(self, flows: Array) -> Array:
         if self.label == NORMAL:

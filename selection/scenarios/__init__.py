@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_ids.incidents.events import NORMAL
+from edge_ids.incidents.classes import NORMAL
 from selection.data.manifest import Capture
 from selection.scenarios import everyday
 from selection.scenarios.attacks import ATTACKS

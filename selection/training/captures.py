@@ -10,8 +10,7 @@ import numpy as np
 
 from edge_ids.batch.arrays import Array
 from edge_ids.features.catalogue import CATALOGUE
-from edge_ids.incidents.events import NORMAL
-from edge_ids.incidents.evidence import FLOOD, family
+from edge_ids.incidents.classes import FLOOD, NORMAL, family
 from edge_ids.model.file import Thresholds, Training
 from selection.data.manifest import Capture, read_manifest
 from selection.models.classifiers import BOOSTED_TREES

@@ -18,8 +18,7 @@ from edge_ids.flows import snapshots as snapshot
 from edge_ids.flows.meter import Meter
 from edge_ids.flows.stream import snapshots
 from edge_ids.flows.timeouts import Timeouts
-from edge_ids.incidents.classes import FLOOD, family
-from edge_ids.incidents.events import NORMAL
+from edge_ids.incidents.classes import FLOOD, NORMAL, family
 from edge_ids.model.scorer import weights
 from selection.data.manifest import Capture
 from selection.training.levels import levels

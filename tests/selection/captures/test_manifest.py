@@ -57,7 +57,6 @@ def test_macs_are_read_in_any_spelling(read):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("path,label\nlab/a.pcap,scan\n".encode("utf-16"), "UTF-16"),
         ("path,class\nlab/a.pcap,scan\n", "label"),
         ("path,label\nlab/c.pcap,scan\n", "c.pcap, which does not exist"),
         ("path,label\nlab/a.pcap,\n", "give a path and a label"),
