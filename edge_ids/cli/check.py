@@ -2,16 +2,15 @@ import json
 
 import click
 
-from edge_ids.cli.options import json_option, sources_options
+from edge_ids.cli.options import DAEMON, json_option, sources_options
 from edge_ids.errors import EdgeIdsError
 from edge_ids.settings import Sources
-from edge_ids.settings.schema import OPTIONS
 
 
 @click.command()
 @click.option("--send-test-alert", is_flag=True, help="Also publish an alert of class 'test'.")
 @click.option("--offline", is_flag=True, help="Check the broker's settings, but do not connect.")
-@sources_options(*OPTIONS)
+@sources_options(*DAEMON)
 @json_option
 def command(sources: Sources, send_test_alert: bool, offline: bool, as_json: bool) -> None:
     """Test the settings, model, capture and broker as 'run' would use them. Exits 1 if one fails."""

@@ -26,4 +26,4 @@ def command(seed: int, keep: Path | None, settings: Settings, as_json: bool) -> 
         path = keep or Path(folder, "demo.pcap")
         click.echo("Generated a small network's traffic, with these attacks in it:", err=True)
         click.echo("".join(f"  {line}\n" for line in write_demo(path, seed)), err=True)
-        replay([path], settings, speed=None, as_json=as_json, publish=False)
+        replay([path], settings, speed=None, as_json=as_json)

@@ -21,6 +21,8 @@ Command = Callable[..., None]
 
 DETECTION = ("model", "sensitivity", "home_network", "ignore", "trusted_server", "device_name")
 BROKER = tuple(name for name in OPTIONS if name.startswith("mqtt"))
+NOTIFY = tuple(name for name in OPTIONS if name.startswith("notify"))
+DAEMON = tuple(name for name in OPTIONS if name not in NOTIFY)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, one record a line.")
 _config_option = click.option(

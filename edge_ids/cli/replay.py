@@ -17,14 +17,14 @@ from edge_ids.settings import Sources
     metavar="FACTOR",
     help="Keep to the recorded pace, this many times faster (default: as fast as possible).",
 )
-@sources_options(*DETECTION, "baseline", "sensor", *BROKER)
+@sources_options(*DETECTION, "baseline", "sensor", "eve_file", *BROKER)
 @json_option
 def command(files: tuple[Path, ...], speed: float | None, sources: Sources, as_json: bool) -> None:
     """Run the detector on capture files, folders of them, or - for standard input.
 
-    Alerts go to a broker only with --mqtt, never because the settings name one.
+    Alerts go to a broker or an EVE file only with its flag, never because the settings name one.
     """
     from edge_ids.daemon.replay import replay
 
-    if damage := replay(files, sources.load(), speed, as_json, publish=bool(sources.flags.get("mqtt"))):
+    if damage := replay(files, sources.load(), speed, as_json, flags=frozenset(sources.flags)):
         raise EdgeIdsError("\n".join(damage))

@@ -1,6 +1,7 @@
 """The long-running sensor.
 
-One thread captures, detects and spools (`service`). A second talks to the broker, so that no network
-wait holds up capture. The first also feeds the watchdog and answers `status`, so neither can look well
-while capture hangs.
+The main thread captures and detects (`service`), and waits for nothing else. Each sink has a thread and
+a bounded queue (`lane`), as has the log (`streams`), and a reload reads its files on another.
+The main thread alone feeds the watchdog, answers `status` and writes the health report, so nothing
+can look well while capture hangs.
 """

@@ -2,23 +2,30 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from edge_ids.capture.link import Link, unknown_interface
-from edge_ids.daemon.delivery import Destinations
-from edge_ids.daemon.status_socket import require_writable
+from edge_ids.daemon import memory_limit
+from edge_ids.daemon.status_socket import ask, require_writable
 from edge_ids.errors import EdgeIdsError
+from edge_ids.incidents.classes import TEST
 from edge_ids.incidents.events import Event
-from edge_ids.outputs.eve import TEST_CLASS, Recorder, encode
-from edge_ids.outputs.mqtt.broker import Broker
-from edge_ids.outputs.mqtt.connection import Connection
-from edge_ids.outputs.mqtt.topics import Message, Topics
+from edge_ids.outputs.eve import Recorder, timestamp
+from edge_ids.outputs.health_report import Report
+from edge_ids.outputs.mqtt.broker import NO_BROKER
+from edge_ids.outputs.mqtt.rehearsal import rehearse
+from edge_ids.outputs.mqtt.sink import Mqtt
+from edge_ids.outputs.mqtt.topics import Topics
+from edge_ids.outputs.sink import Run
+from edge_ids.outputs.sinks import plan_sinks
 from edge_ids.pipeline import Pipeline
 from edge_ids.settings import Settings
-from edge_ids.settings.detector import load_detector, site_baseline
+from edge_ids.settings.setup import load_setup, site_baseline
 
 Result = Literal["ok", "skipped", "warning", "failed"]
 Outcome = tuple[Result, str]
@@ -44,6 +51,8 @@ def findings(
         yield _finding("broker", partial(_broker, settings, send_test_alert))
     else:
         yield Finding("broker", "skipped", "not contacted" if settings.mqtt else "none is named")
+    if not memory_limit.is_enforced():
+        yield Finding("memory", "warning", memory_limit.WARNING)
 
 
 def _finding(check: str, attempt: Callable[[], Outcome]) -> Finding:
@@ -57,9 +66,9 @@ def _finding(check: str, attempt: Callable[[], Outcome]) -> Finding:
 
 def _model(settings: Settings) -> Outcome:
     baseline = site_baseline(settings)
-    detector = load_detector(settings, baseline)
-    Pipeline(*detector)
-    model = detector.model
+    setup = load_setup(settings, baseline)
+    Pipeline(*setup)
+    model = setup.model
     return "ok", f"{model.name}; {len(model.info.inputs)} features; baseline {baseline or 'none'}"
 
 
@@ -72,19 +81,33 @@ def _capture(name: str, settings: Settings) -> Outcome:
 
 def _outputs(settings: Settings) -> Outcome:
     require_writable(settings.state_dir)
-    Destinations.checked(settings)
+    plan_sinks(settings, Run(live=True))
     return "ok", f"state in {settings.state_dir}; EVE file {settings.eve_file or 'none'}"
 
 
 def _broker(settings: Settings, send_test_alert: bool) -> Outcome:
-    broker = Broker.from_settings(settings)
-    with Connection(broker) as connection:
-        detail = f"logged in at {broker.url}, {'with verified TLS' if broker.url.tls else 'not encrypted'}"
-        if send_test_alert:
-            topic = Topics(settings.sensor).alerts(TEST_CLASS)
-            connection.deliver(Message(topic, encode(Recorder(settings.sensor, "none").alert(_test_event()))))
-            detail += f"; test alert accepted on {topic}"
-    return "ok", detail
+    if (plan := Mqtt.plan(settings, Run(live=True))) is None:
+        raise EdgeIdsError(NO_BROKER)
+    started, url = _test_event(), plan.broker.url
+    records = Recorder(settings.sensor, "none", run=str(started.time)).records(
+        [started, replace(started, kind="ended")]
+    )
+    protocol, limits = rehearse(plan, _report(settings), records, send_test_alert)
+    details = [f"published at {url} by {protocol}, {'with verified TLS' if url.tls else 'not encrypted'}"]
+    if send_test_alert:
+        details.append(f"test alert accepted on {Topics(settings.sensor).alerts(TEST.name)}")
+    return "warning" if limits else "ok", "; ".join(details + limits)
+
+
+def _report(settings: Settings) -> Report:
+    """The running daemon's own, so that what `check` publishes is true."""
+    with suppress(EdgeIdsError):
+        if (report := ask(settings.state_dir)).sensor == settings.sensor:
+            return report
+    now, problem = timestamp(time.time_ns() // 1_000_000), "Sent by edge-ids check, which found no daemon."
+    return Report(
+        now, settings.sensor, version("edge-ids"), pid=0, uptime=0, healthy=False, problems=[problem]
+    )
 
 
 def _test_event() -> Event:
@@ -93,7 +116,7 @@ def _test_event() -> Event:
         kind="started",
         incident=0,
         time=now,
-        attack_class=TEST_CLASS,
+        attack_class=TEST.name,
         reason="sent by edge-ids check; nothing is wrong",
         score=0.0,
         background=False,

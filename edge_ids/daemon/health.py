@@ -8,13 +8,14 @@ from edge_ids.capture.live import LiveCapture
 
 REMEMBERED_SECONDS = 300  # a loss stays a problem this long
 _SAMPLE_SECONDS = 10
-_MANY_UNDECODED = 1000  # ARP and other frames without IP are normal in small numbers
+_MANY_UNDECODED = 1000
 _LOSSES = {
     "kernel_drops": "The kernel dropped {} packets lately; raise buffer_megabytes, or set a bpf filter.",
     "evicted_flows": "The flow table was full and shed {} flows lately; this is usual only in a flood.",
     "evicted_hosts": "The host tables were full and shed {} entries lately; this is usual only in a flood.",
     "shed_evidence": "The incident table was full and shed {} entries lately; this is usual only in a flood.",
     "spool_dropped": "The spool lost {} messages lately; restore the broker, or raise spool_limit.",
+    "unwritten_alerts": "An output fell behind and lost {} alerts lately; check its reader or disk.",
     "spool_failures": "The spool failed {} times lately; check the disk of the state folder.",
     "publisher_crashes": "The publisher was restarted {} times lately; report the traceback in the log.",
 }
@@ -62,9 +63,10 @@ class Health:
             samples.popleft()
         rise = {name: value - samples[0][1].get(name, 0) for name, value in counters.items()}
         losses = {name: text.format(rise[name]) for name, text in _LOSSES.items() if rise.get(name, 0) > 0}
-        if rise["undecoded"] >= max(_MANY_UNDECODED, rise["packets_read"] / 2):
+        undecoded = rise.get("malformed", 0) + rise.get("unreadable", 0)  # ARP and the like are ordinary
+        if undecoded >= max(_MANY_UNDECODED, rise["packets_read"] / 2):
             losses["undecoded"] = (
-                f"{rise['undecoded']} of the last {rise['packets_read']} packets could not be decoded; "
+                f"{undecoded} of the last {rise['packets_read']} packets could not be decoded; "
                 "watch an interface that carries plain IP."
             )
         return losses

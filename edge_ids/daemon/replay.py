@@ -2,8 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import asdict
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import click
@@ -12,59 +11,67 @@ import numpy as np
 from edge_ids.capture.files import CaptureFiles
 from edge_ids.decode.traffic import Traffic
 from edge_ids.flows.stream import timed
-from edge_ids.incidents.events import Event
-from edge_ids.outputs.eve import Recorder, encode
-from edge_ids.outputs.mqtt.topics import messages
-from edge_ids.outputs.table import AlertTable
+from edge_ids.outputs.eve import Record, Recorder, stats, timestamp
+from edge_ids.outputs.sink import Run
+from edge_ids.outputs.sinks import plan_sinks
 from edge_ids.pipeline import Pipeline
 from edge_ids.settings import Settings
-from edge_ids.settings.detector import load_detector
+from edge_ids.settings.setup import load_setup
 
 LONGEST_PAUSE_SECONDS = 5.0  # a longer silence, such as between two recordings, is cut to this
 _TICK_SECONDS = 0.1
+# For each counter that is not zero, the summary names what it counts and what became of that.
+_REMARKS = {
+    "undecoded": ("packet", "not IP or not decoded"),
+    "ignored_flows": ("flagged flow", "ignored by rule"),
+    "usual_flows": ("flagged flow", "usual at this site"),
+    "evicted_flows": ("flow", "evicted from a full table"),
+    "evicted_hosts": ("host record", "evicted from a full table"),
+    "shed_evidence": ("clue", "shed from a full table"),
+    "unparsed_packets": ("packet", "over the budget for parsing"),
+}
 
 
 def replay(
-    paths: Sequence[Path], settings: Settings, speed: float | None, as_json: bool, publish: bool
+    paths: Sequence[Path],
+    settings: Settings,
+    speed: float | None,
+    as_json: bool,
+    flags: frozenset[str] = frozenset(),
 ) -> list[str]:
-    """Print the alerts and a summary. Returns a sentence for each damage in the files."""
+    """Print the alerts and a summary. Returns a sentence for each damage in the files.
+
+    `flags` names the settings that the command line gave, as only those may choose other outputs.
+    """
     captures = CaptureFiles(paths)
-    detector = load_detector(settings, settings.baseline)
-    pipeline = Pipeline(*detector)
-    only_file = str(paths[0]).encode(errors="replace").decode() if len(paths) == 1 else None
+    setup = load_setup(settings, settings.baseline)
+    pipeline = Pipeline(*setup, wall_time=captures.wall_time)
+    only_file = click.format_filename(paths[0]) if len(paths) == 1 else None
     recorder = Recorder(
-        settings.sensor, detector.model.digest, captures.wall_time, repr(paths), capture_file=only_file
+        settings.sensor, setup.model.digest, captures.wall_time, repr(paths), capture_file=only_file
     )
-    table = AlertTable(captures.wall_time)
+    run = Run(live=False, as_json=as_json, flags=flags)
     with ExitStack() as resources:
-        send = None
-        if publish:
-            from edge_ids.outputs.mqtt.courier import courier
+        plans = {kind: plan for kind, plan in plan_sinks(settings, run).items() if plan is not None}
+        sinks = [resources.enter_context(closing(kind(plan, run))) for kind, plan in plans.items()]
 
-            send = resources.enter_context(courier(settings))
+        def deliver(records: list[Record]) -> None:
+            for sink in sinks if records else ():
+                sink.send(records)
 
-        def report(events: list[Event]) -> None:
-            if send and events:
-                send(messages(recorder, events))
-            if not as_json:
-                table.show(events)
-                return
-            for event in events:
-                if event.is_alert:
-                    click.echo(encode(recorder.alert(event)))
-
-        first = now = None
-        batches = _paced(captures, speed) if speed else timed(captures)
-        for traffic, now in batches:
+        first, now = None, 0
+        for traffic, now in _paced(captures, speed) if speed else timed(captures):
             first = int(traffic.frames["time"][0]) if first is None else first
-            report(pipeline.feed(traffic, now, urgent=bool(speed or send)))
-        report(pipeline.finish())
+            deliver(recorder.records(pipeline.feed(traffic, now, urgent=bool(speed or len(sinks) > 1))))
+        deliver(recorder.records(pipeline.finish()))
 
-        counters = asdict(pipeline.counters())
-        counters |= {"packets_read": captures.packets_read, "undecoded": captures.undecoded}
-        if as_json:
-            click.echo(encode(recorder.stats(now or 0, ((now or 0) - (first or 0)) // 1000, counters)))
-        elif counters["packets"] or not captures.damage:  # or it would read as "no attacks"
+        counters = pipeline.counters() | {
+            "packets_read": captures.packets_read,
+            "undecoded": captures.undecoded,
+        }
+        seconds = (now - (first or 0)) // 1000
+        deliver([stats(timestamp(captures.wall_time(now)), settings.sensor, seconds, counters)])
+        if not as_json and (counters["packets"] or not captures.damage):  # or it would read as "no attacks"
             click.echo(_summary(counters))
     return captures.damage
 
@@ -73,14 +80,12 @@ def _summary(counters: dict[str, int]) -> str:
     def counted(name: str, noun: str) -> str:
         return f"{counters[name]:,} {noun}{'' if counters[name] == 1 else 's'}"
 
-    remarks = {
-        "undecoded": f"{counted('undecoded', 'packet')} not IP or not decoded",
-        "ignored_flows": f"{counted('ignored_flows', 'flagged flow')} ignored by rule",
-        "usual_flows": f"{counted('usual_flows', 'flagged flow')} usual at this site",
-    }
     alerts = counted("alerts", "alert") if counters["alerts"] else "No alerts"
     totals = f"{alerts} in {counted('packets_read', 'packet')} and {counted('flows', 'flow')}"
-    return "; ".join([totals, *(text for name, text in remarks.items() if counters[name])]) + "."
+    remarks = [
+        f"{counted(name, noun)} {fate}" for name, (noun, fate) in _REMARKS.items() if counters.get(name)
+    ]
+    return "; ".join([totals, *remarks]) + "."
 
 
 def _paced(batches: Iterable[Traffic], speed: float) -> Iterator[tuple[Traffic, int]]:

@@ -5,36 +5,32 @@ import logging
 import os
 import secrets
 import time
+from concurrent.futures import Future
 from contextlib import ExitStack, closing
-from dataclasses import asdict
 from importlib.metadata import version
-from typing import TYPE_CHECKING
 
 from edge_ids.capture.live import LiveCapture
 from edge_ids.daemon import systemd
-from edge_ids.daemon.delivery import Delivery, Destinations
+from edge_ids.daemon.delivery import Delivery
 from edge_ids.daemon.health import Health, link_problems
+from edge_ids.daemon.reloading import Configuration, begin_reload
 from edge_ids.daemon.signals import Requests
-from edge_ids.daemon.status_socket import StatusServer
+from edge_ids.daemon.status_socket import RELOAD_REFUSED, StatusServer
 from edge_ids.errors import EdgeIdsError
 from edge_ids.incidents.events import Event
-from edge_ids.outputs.eve import Record, Recorder, timestamp
-from edge_ids.outputs.mqtt.own_traffic import OwnTraffic
+from edge_ids.outputs.eve import Recorder, stats, timestamp
+from edge_ids.outputs.health_report import BrokerState, InterfaceState, ModelState, Report
+from edge_ids.outputs.sink import Run
 from edge_ids.pipeline import Pipeline
 from edge_ids.settings import Settings, Sources
-from edge_ids.settings.detector import Detector, load_detector, site_baseline
-
-if TYPE_CHECKING:
-    from edge_ids.outputs.metrics import MetricsServer
 
 INTERFACE_GRACE_SECONDS = 10  # after this, an interface that never existed counts as a misspelt name
-_NEED_RESTART = ("state_dir", "metrics", "buffer_megabytes")
 _log = logging.getLogger(__name__)
 
 
 def serve(sources: Sources, settings: Settings, requests: Requests, as_json: bool) -> None:
     with ExitStack() as resources:
-        Service(sources, settings, as_json, resources).run(requests)
+        Service(sources, settings, requests, Run(live=True, as_json=as_json), resources).run()
 
 
 def _return_freed_memory() -> None:
@@ -43,41 +39,33 @@ def _return_freed_memory() -> None:
 
 
 class Service:
-    def __init__(self, sources: Sources, settings: Settings, as_json: bool, resources: ExitStack) -> None:
-        self._sources, self._started, self._version = sources, time.monotonic(), version("edge-ids")
-        self._run = secrets.token_hex()
-        own_traffic = OwnTraffic()
+    def __init__(
+        self, sources: Sources, settings: Settings, requests: Requests, run: Run, resources: ExitStack
+    ) -> None:
+        self._sources, self._requests, self._run = sources, requests, run
+        self._started, self._version, self._token = time.monotonic(), version("edge-ids"), secrets.token_hex()
         self._capture = resources.enter_context(
-            LiveCapture(settings.interface, settings.bpf, own_traffic.without, settings.buffer_megabytes)
+            LiveCapture(settings.interface, settings.bpf, run.own_traffic.without, settings.buffer_megabytes)
         )
-        detector = load_detector(settings, site_baseline(settings))
-        destinations = Destinations.checked(settings)
-        self._pipeline = Pipeline(*detector)
+        configuration = Configuration.load(settings, run)
+        self._pipeline = Pipeline(*configuration.setup, wall_time=self._capture.wall_time)
         self._status = resources.enter_context(closing(StatusServer(settings.state_dir)))
-        self._delivery = resources.enter_context(closing(Delivery(destinations, own_traffic, as_json)))
+        self._delivery = resources.enter_context(closing(Delivery(configuration.plans, run)))
         self._health = Health()
+        self._reloading: Future[Configuration] | None = None
         self._reload_problem = ""
-        self._reloads = 0
+        self._totals = {"reloads": 0, "refused_reloads": 0}
+        self._attacks: set[int] = set()  # the open incidents, but for those that sum up outside noise
         self._found_interface = False
-        self._posted: object = None
-        self._posted_at = self._reviewed_at = float("-inf")
-        self._adopt(settings, detector)
-        self._metrics: MetricsServer | None = None
-        if settings.metrics:
-            from edge_ids.outputs import metrics
+        self._reviewed_at = float("-inf")
+        self._adopt(configuration)
 
-            self._metrics = resources.enter_context(
-                closing(metrics.MetricsServer(settings.metrics, self._report()))
-            )
-
-    def run(self, requests: Requests) -> None:
+    def run(self) -> None:
         _return_freed_memory()
-        systemd.notify("READY=1")
-        while not requests.stop:
+        self._review()
+        while not self._requests.stop:
             self._deliver(self._pipeline.feed(*self._capture.poll()))
-            if requests.reload:
-                requests.reload = False
-                self._reload()
+            self._attend_to_reload()
             if time.monotonic() - self._reviewed_at >= 1:
                 self._review()
             self._status.answer(self._report)
@@ -86,69 +74,69 @@ class Service:
             self._deliver(self._pipeline.feed(traffic, now))
         self._deliver(self._pipeline.finish())
         report = self._report()
-        self._delivery.post(self._stats(report), report)
-        self._delivery.print_last(self._stats(report))
-        _log.info("Stopping after %(packets_read)d packets and %(alerts)d alerts.", report["counters"])
+        self._delivery.review(report)
+        self._delivery.send([stats(report.timestamp, report.sensor, report.uptime, report.counters)])
+        _log.info("Stopping after %(packets_read)d packets and %(alerts)d alerts.", report.counters)
 
     def _deliver(self, events: list[Event]) -> None:
-        if events:
-            self._delivery.send(self._recorder, events)
+        for event in events:
+            if event.is_alert and not event.background:
+                self._attacks.add(event.incident)
+            else:
+                self._attacks.discard(event.incident)
+        self._delivery.send(self._recorder.records(events))
 
-    def _adopt(self, settings: Settings, detector: Detector) -> None:
-        self._settings, self._detector = settings, detector
+    def _adopt(self, configuration: Configuration) -> None:
+        self._settings, self._setup = settings, setup = configuration.settings, configuration.setup
         only_interface = settings.interface[0] if len(settings.interface) == 1 else None
         self._recorder = Recorder(
-            settings.sensor, detector.model.digest, self._capture.wall_time, self._run, only_interface
+            settings.sensor, setup.model.digest, self._capture.wall_time, self._token, only_interface
         )
         _log.info(
             "Watching %s with model %s, %s baseline and %d ignore rules.",
             ", ".join(settings.interface),
-            detector.model.digest,
-            "no" if detector.baseline is None else "the site's",
+            setup.model.digest,
+            "no" if setup.baseline is None else "the site's",
             len(settings.ignore),
         )
 
-    def _reload(self) -> None:
-        systemd.notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
+    def _attend_to_reload(self) -> None:
+        if self._requests.reload and not self._reloading:
+            self._requests.reload = False
+            systemd.notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
+            self._reloading = begin_reload(self._sources, self._settings, self._run)
+        if not (self._reloading and self._reloading.done()):
+            return
         try:
-            self._apply(self._sources.load())
+            self._apply(self._reloading.result())
         except (EdgeIdsError, OSError) as error:
-            self._reload_problem = f"The reload was refused, and the old settings and model stay: {error}"
+            self._reload_problem = f"{RELOAD_REFUSED}: {error}"
+            self._totals["refused_reloads"] += 1
             self._health.problems.pop("reload", None)  # so that a second refusal is logged too
         else:
-            self._reload_problem, self._posted = "", None
-            self._reloads += 1
+            self._reload_problem = ""
+            self._totals["reloads"] += 1
             _log.info("Reloaded.")
+        self._reloading = None
         _return_freed_memory()
         self._review()
-        systemd.notify("READY=1")
 
-    def _apply(self, settings: Settings) -> None:
+    def _apply(self, configuration: Configuration) -> None:
         """All or nothing: every step that can be refused comes before the first change."""
-        for name in _NEED_RESTART:
-            if getattr(settings, name) != getattr(self._settings, name):
-                raise EdgeIdsError(f"A change of {name} needs a restart.")
-        detector = load_detector(settings, site_baseline(settings))
-        destinations = Destinations.checked(settings)
-        self._delivery.prepare(destinations)
+        settings = configuration.settings
         with self._capture.switching_to(settings.interface, settings.bpf, settings.wait_for_interface):
-            self._pipeline.reconfigure(*detector)
-        self._delivery.redirect(destinations)
-        self._adopt(settings, detector)
+            self._pipeline.reconfigure(*configuration.setup)
+        self._delivery.redirect(configuration.plans)
+        self._adopt(configuration)
 
     def _review(self) -> None:
-        self._reviewed_at = now = time.monotonic()
+        self._reviewed_at = time.monotonic()
         self._give_up_on_misspelt_interface()
-        report = self._report()
-        if self._metrics:
-            self._metrics.report = report
-        counters = report["counters"]
-        news = (set(self._health.problems), counters["open_incidents"], counters["alerts"], report["broker"])
-        if news != self._posted or now - self._posted_at >= self._settings.stats_seconds:
-            self._posted, self._posted_at = news, now
-            self._delivery.post(self._stats(report), report)
+        self._delivery.review(report := self._report())
+        if not self._reloading:
+            systemd.notify("READY=1")
         # Reached only by way of a finished poll and feed, so the watchdog is fed by progress alone.
-        systemd.notify("WATCHDOG=1", "STATUS=" + next(iter(report["problems"]), "Healthy").replace("\n", " "))
+        systemd.notify("WATCHDOG=1", "STATUS=" + next(iter(report.problems), "Healthy").replace("\n", " "))
 
     def _give_up_on_misspelt_interface(self) -> None:
         self._found_interface |= any(feed.link.state != "missing" for feed in self._capture.feeds)
@@ -156,27 +144,26 @@ class Service:
         if out_of_time and not self._found_interface and not self._settings.wait_for_interface:
             self._capture.require_interface()
 
-    def _report(self) -> Record:
-        capture, model = self._capture, self._detector.model
+    def _report(self) -> Report:
+        capture, settings, model = self._capture, self._settings, self._setup.model
         uptime = time.monotonic() - self._started
-        counters = capture.counters() | asdict(self._pipeline.counters()) | self._delivery.counters()
-        counters["reloads"] = self._reloads
-        states = link_problems(capture, self._settings.silence_seconds) | self._delivery.supervise()
+        counters = capture.counters() | self._pipeline.counters() | self._delivery.counters()
+        counters |= self._totals | {"open_attacks": len(self._attacks)}
+        connected = bool(counters.pop("broker_connected"))
+        states = link_problems(capture, settings.silence_seconds) | self._delivery.problems()
         self._health.update(uptime, counters, states | {"reload": self._reload_problem})
-        return {
-            "timestamp": timestamp(capture.wall_time(capture.clock.now())),
-            "sensor": self._settings.sensor,
-            "version": self._version,
-            "pid": os.getpid(),
-            "uptime": int(uptime),
-            "healthy": not self._health.problems,
-            "problems": list(self._health.problems.values()),
-            "model": {"file": model.name, "digest": model.digest},
-            "baseline": self._detector.baseline is not None,
-            "interfaces": capture.describe(),
-            "broker": self._delivery.broker_state(),
-            "counters": counters,
-        }
-
-    def _stats(self, report: Record) -> Record:
-        return self._recorder.stats(self._capture.clock.now(), report["uptime"], report["counters"])
+        return Report(
+            timestamp=timestamp(capture.wall_time(capture.clock.now())),
+            sensor=settings.sensor,
+            version=self._version,
+            pid=os.getpid(),
+            uptime=int(uptime),
+            healthy=not self._health.problems,
+            problems=list(self._health.problems.values()),
+            model=ModelState(model.name, model.digest),
+            baseline=self._setup.baseline is not None,
+            interfaces=[InterfaceState(**link) for link in capture.describe()],
+            broker=BrokerState(str(settings.mqtt), connected) if settings.mqtt else None,
+            reloading=bool(self._reloading or self._requests.reload),
+            counters=counters,
+        )

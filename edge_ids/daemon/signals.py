@@ -4,10 +4,19 @@ import signal
 
 
 class Requests:
-    """Making one takes over SIGHUP, SIGTERM and SIGINT."""
+    """Making one takes over SIGHUP, SIGTERM and SIGINT.
 
-    def __init__(self) -> None:
+    With `grace_seconds`, SIGALRM ends the process if it has not obeyed a request to stop by then.
+    """
+
+    def __init__(self, grace_seconds: int = 0) -> None:
         self.stop = self.reload = False
+        self._grace_seconds = grace_seconds
         signal.signal(signal.SIGHUP, lambda *_: setattr(self, "reload", True))
         for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: setattr(self, "stop", True))
+            signal.signal(number, self._on_stop)
+
+    def _on_stop(self, *_: object) -> None:
+        if not self.stop:
+            signal.alarm(self._grace_seconds)
+        self.stop = True

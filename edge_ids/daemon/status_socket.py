@@ -4,18 +4,24 @@ A socket, not a file, so that an idle daemon never writes to the SD card and a h
 """
 
 import fcntl
-import json
 import os
+import signal
 import socket
+import struct
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+
+import msgspec
 
 from edge_ids.errors import EdgeIdsError
+from edge_ids.outputs.health_report import Report
 
 SOCKET_FILE = "status.sock"
+RELOAD_REFUSED = "The reload was refused, and the old settings and model stay"
 _ANSWER_SECONDS = 5
+_RELOAD_SECONDS = 60
 
 
 def _address(folder: int) -> str:
@@ -46,11 +52,11 @@ class StatusServer:
         self._listener.bind(str(self._path))
         self._listener.listen(16)
 
-    def answer(self, report: Callable[[], dict[str, Any]]) -> None:
+    def answer(self, report: Callable[[], Report]) -> None:
         """Serve one who is waiting, if anyone is. Never blocks, and reads nothing."""
         with suppress(OSError), self._listener.accept()[0] as caller:
             caller.setblocking(False)
-            caller.sendall(json.dumps(report()).encode())
+            caller.sendall(msgspec.json.encode(report()))
 
     def close(self) -> None:
         self._listener.close()
@@ -59,15 +65,40 @@ class StatusServer:
         os.close(self._folder)
 
 
-def ask(state_dir: Path) -> dict[str, Any]:
+def ask(state_dir: Path) -> Report:
+    return _call(state_dir)[0]
+
+
+def reload(state_dir: Path) -> None:
+    """Send SIGHUP, and wait for the outcome."""
+    before, pid = _call(state_dir)
+    if not pid:
+        raise EdgeIdsError("The daemon runs in another container; reload it from there.")
+    os.kill(pid, signal.SIGHUP)
+    deadline = time.monotonic() + _RELOAD_SECONDS
+    while (report := ask(state_dir)).reloading or _reloads(report) == _reloads(before):
+        if time.monotonic() > deadline:
+            raise EdgeIdsError(f"The reload has not ended after {_RELOAD_SECONDS} s; see the daemon's log.")
+        time.sleep(0.05)
+    for problem in report.problems:
+        if problem.startswith(RELOAD_REFUSED):
+            raise EdgeIdsError(problem)
+
+
+def _reloads(report: Report) -> int:
+    return report.counters["reloads"] + report.counters.get("refused_reloads", 0)
+
+
+def _call(state_dir: Path) -> tuple[Report, int]:
+    """The daemon's report, and its process id as the kernel gives it."""
     try:
         folder = os.open(state_dir, os.O_RDONLY | os.O_DIRECTORY)
         try:
             with socket.socket(socket.AF_UNIX) as daemon, daemon.makefile("rb") as answer:
                 daemon.settimeout(_ANSWER_SECONDS)
                 daemon.connect(_address(folder))
-                report: dict[str, Any] = json.load(answer)
-                return report
+                (pid,) = struct.unpack("i", daemon.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 4))
+                return msgspec.json.decode(answer.read(), type=Report), pid
         finally:
             os.close(folder)
     except PermissionError:

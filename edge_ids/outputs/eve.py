@@ -3,77 +3,32 @@
 import base64
 import hashlib
 import struct
-import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from ipaddress import ip_address
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
+from edge_ids.incidents.classes import CLASSES
 from edge_ids.incidents.events import Event
 
 Record = dict[str, Any]
 
-TEST_CLASS = "test"
 _PROTOCOLS = {1: "ICMP", 2: "IGMP", 6: "TCP", 17: "UDP", 47: "GRE", 50: "ESP", 58: "IPv6-ICMP", 132: "SCTP"}
 _WITH_PORTS = (6, 17, 132)
-_ICMP = (1, 58)
+_ICMP_PAIRS = {  # each request's type with its reply's
+    1: {8: 0, 10: 9, 13: 14, 15: 16, 17: 18},
+    58: {128: 129, 130: 131, 133: 134, 135: 136, 139: 140, 144: 145},
+}
 _LAST_MS = 253_402_300_799_999  # the end of the year 9999; a damaged capture can claim any time
 
-
-class Signature(NamedTuple):
-    number: int
-    title: str
-    category: str  # from Suricata's classification.config
-    severity: int  # 1 is worst
-    attack: tuple[str, ...] = ()  # the values of _ATTACK_KEYS
-
-
-_ATTACK_KEYS = ("mitre_tactic_id", "mitre_tactic_name", "mitre_technique_id", "mitre_technique_name")
-_SCAN, _TROJAN = "Detection of a Network Scan", "A Network Trojan was detected"
-_DOS, _BAD = "Detection of a Denial of Service Attack", "Potentially Bad Traffic"
-SIGNATURES = {
-    "scan": Signature(
-        9_000_001, "Scan", _SCAN, 2, ("TA0007", "Discovery", "T1046", "Network_Service_Discovery")
-    ),
-    "dos": Signature(
-        9_000_002, "Flood", _DOS, 1, ("TA0040", "Impact", "T1499", "Endpoint_Denial_of_Service")
-    ),
-    "ddos": Signature(
-        9_000_003, "Distributed flood", _DOS, 1, ("TA0040", "Impact", "T1498", "Network_Denial_of_Service")
-    ),
-    "bruteforce": Signature(
-        9_000_004,
-        "Password guessing",
-        "Attempted User Privilege Gain",
-        1,
-        ("TA0006", "Credential_Access", "T1110", "Brute_Force"),
-    ),
-    "c2": Signature(
-        9_000_005,
-        "Command and control",
-        _TROJAN,
-        1,
-        ("TA0011", "Command_And_Control", "T1071", "Application_Layer_Protocol"),
-    ),
-    "exfiltration": Signature(
-        9_000_006,
-        "Exfiltration",
-        "Large Scale Information Leak",
-        1,
-        ("TA0010", "Exfiltration", "T1048", "Exfiltration_Over_Alternative_Protocol"),
-    ),
-    "anomaly": Signature(9_000_007, "Departure from the site baseline", _BAD, 3),
-    TEST_CLASS: Signature(9_000_000, "Test alert", "Not Suspicious Traffic", 3),
-}
-_SCANS_FROM_OUTSIDE = ("TA0043", "Reconnaissance", "T1595", "Active_Scanning")
 
 # Where each counter stands in a stats record.
 _STATS = {
     "capture": {"kernel_packets": "kernel_packets", "kernel_drops": "kernel_drops"},
-    "decoder": {"pkts": "packets_read", "bytes": "bytes", "invalid": "undecoded"},
+    "decoder": {"pkts": "packets_read", "bytes": "bytes", "invalid": "malformed"},
     "flow": {"total": "flows", "active": "active_flows", "memcap": "evicted_flows"},
     "detect": {
         "alert": "alerts",
@@ -83,7 +38,7 @@ _STATS = {
 }
 
 
-def encode(record: Mapping[str, Any]) -> bytes:
+def encode(record: object) -> bytes:
     return msgspec.json.encode(record)
 
 
@@ -92,21 +47,34 @@ def timestamp(ms: int) -> str:
     return moment.isoformat(timespec="microseconds") + "+0000"
 
 
-def community_id(src_ip: str, src_port: int, dest_ip: str, dest_port: int, protocol: int) -> str:
-    """Community ID version 1 with seed 0, for any protocol but ICMP."""
-    low, high = sorted([(ip_address(src_ip).packed, src_port), (ip_address(dest_ip).packed, dest_port)])
-    ports = struct.pack("!HH", low[1], high[1]) if protocol in _WITH_PORTS else b""
-    digest = hashlib.sha1(bytes(2) + low[0] + high[0] + bytes([protocol, 0]) + ports, usedforsecurity=False)
+def community_id(event: Event) -> str:
+    """Version 1 with seed 0."""
+    ports, one_way = (event.src_port, event.dest_port), False
+    if (pairs := _ICMP_PAIRS.get(event.protocol)) is not None:
+        answers = {**pairs, **{reply: request for request, reply in pairs.items()}}
+        ports = event.icmp_type, answers.get(event.icmp_type, event.icmp_code)
+        one_way = event.icmp_type not in answers
+    ends = [(ip_address(event.src_ip).packed, ports[0]), (ip_address(event.dest_ip).packed, ports[1])]
+    low, high = ends if one_way else sorted(ends)
+    tail = struct.pack("!HH", low[1], high[1]) if pairs or event.protocol in _WITH_PORTS else b""
+    digest = hashlib.sha1(
+        bytes(2) + low[0] + high[0] + bytes([event.protocol, 0]) + tail, usedforsecurity=False
+    )
     return "1:" + base64.b64encode(digest.digest()).decode()
 
 
-def _signature(event: Event) -> Signature:
-    name = event.attack_class
-    own = SIGNATURES.get(name) or Signature(9_100_000 + zlib.crc32(name.encode()) % 100_000, name, _BAD, 2)
-    if not event.background:
-        return own
-    attack = _SCANS_FROM_OUTSIDE if name == "scan" else own.attack
-    return Signature(own.number + 100, f"{own.title}, many sources summed up", own.category, 3, attack)
+def alert_kinds() -> list[tuple[str, int]]:
+    """Each known class with each severity that it can have."""
+    return [(name, severity) for name, each in CLASSES.items() for severity in {each.signature.severity, 3}]
+
+
+def stats(time: str, sensor: str, uptime: int, counters: Mapping[str, int]) -> Record:
+    groups = {
+        group: {key: counters[counter] for key, counter in keys.items() if counter in counters}
+        for group, keys in _STATS.items()
+    }
+    totals = {"uptime": uptime, **_present(**groups)}
+    return {"timestamp": time, "event_type": "stats", "host": sensor, "stats": totals}
 
 
 def _identifier(*parts: object) -> str:
@@ -124,9 +92,18 @@ class Recorder:
     interface: str | None = None
     capture_file: str | None = None
 
+    def records(self, events: Iterable[Event]) -> list[Record]:
+        made = []
+        for event in events:
+            if event.is_alert:
+                made.append(self.alert(event))
+            if event.kind != "reminder":
+                made.append(self.incident(event))
+        return made
+
     def alert(self, event: Event) -> Record:
-        signature = _signature(event)
-        incident = self._incident_id(event)
+        signature = event.signature
+        incident, technique = self.incident_id(event), signature.technique
         metadata = {
             "class": event.attack_class,
             "reason": event.reason,
@@ -136,7 +113,9 @@ class Recorder:
             "score": f"{event.score:.2f}",
             "model": self.model,
             **_extent(event),
-            **dict(zip(_ATTACK_KEYS, signature.attack, strict=False)),
+            **_names(event),
+            **_present(dest_network=event.dest_network, open_ports=",".join(map(str, event.open_ports))),
+            **{f"mitre_{key}": text for key, text in (technique._asdict() if technique else {}).items()},
         }
         return {
             "timestamp": self._time(event.time),
@@ -146,7 +125,7 @@ class Recorder:
             **_present(in_iface=self.interface, pcap_filename=self.capture_file),
             **_endpoints(event),
             "alert": {
-                "action": "allowed",
+                "action": "blocked" if event.blocked else "allowed",
                 "gid": 1,
                 "signature_id": signature.number,
                 "rev": 1,
@@ -172,11 +151,13 @@ class Recorder:
             "event_type": "incident",
             "host": self.sensor,
             "id": self._message_id(event),
-            "incident_id": self._incident_id(event),
+            "incident_id": self.incident_id(event),
             "state": event.kind,
             "class": event.attack_class,
             "src_ip": event.src_ip,
             "dest_ip": event.dest_ip,
+            **_names(event),
+            **_present(vlan=event.vlan and [event.vlan]),
             "reason": event.reason,
             "first_seen": self._time(event.first_seen),
             "last_seen": self._time(event.last_seen),
@@ -185,26 +166,14 @@ class Recorder:
             "bytes": event.bytes_to_server + event.bytes_to_client,
         }
 
-    def stats(self, time: int, uptime: int, counters: Mapping[str, int]) -> Record:
-        groups = {
-            group: {key: counters[counter] for key, counter in keys.items() if counter in counters}
-            for group, keys in _STATS.items()
-        }
-        return {
-            "timestamp": self._time(time),
-            "event_type": "stats",
-            "host": self.sensor,
-            "stats": {"uptime": uptime, **_present(**groups)},
-        }
-
     def _time(self, ms: int) -> str:
         return timestamp(self.wall_time(ms))
 
-    def _incident_id(self, event: Event) -> str:
+    def incident_id(self, event: Event) -> str:
         return _identifier(self.sensor, self.run, event.incident)
 
     def _message_id(self, event: Event) -> str:
-        return _identifier(self._incident_id(event), event.kind, event.time, event.flows)
+        return _identifier(self.incident_id(event), event.kind, event.time, event.flows)
 
 
 def _present(**fields: Any) -> Record:
@@ -215,12 +184,20 @@ def _extent(event: Event) -> Record:
     return {"flows": event.flows, "sources": event.sources, "targets": event.targets, "ports": event.ports}
 
 
+def _names(event: Event) -> Record:
+    return _present(src_name=event.src_name, dest_name=event.dest_name, app=event.app, domain=event.domain)
+
+
 def _endpoints(event: Event) -> Record:
-    record: Record = {"src_ip": event.src_ip, "dest_ip": event.dest_ip}
+    record: Record = _present(vlan=event.vlan and [event.vlan]) | {
+        "src_ip": event.src_ip,
+        "dest_ip": event.dest_ip,
+    }
     if event.protocol in _WITH_PORTS:
         record |= {"src_port": event.src_port, "dest_port": event.dest_port}
-    record["proto"] = _PROTOCOLS.get(event.protocol, str(event.protocol))
-    if event.protocol not in _ICMP:  # its id needs the type and code, which the engine does not give
-        flow = (event.src_ip, event.src_port, event.dest_ip, event.dest_port, event.protocol)
-        record["community_id"] = community_id(*flow)
+    elif event.protocol in _ICMP_PAIRS:
+        record |= {"icmp_type": event.icmp_type, "icmp_code": event.icmp_code}
+    if event.protocol:  # ARP has none
+        record["proto"] = _PROTOCOLS.get(event.protocol, str(event.protocol))
+        record["community_id"] = community_id(event)
     return record | _present(ether=_present(src_mac=event.src_mac, dest_mac=event.dest_mac))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from datetime import datetime
+from typing import NamedTuple, Self
 
 import click
 
@@ -17,21 +18,43 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
-def row(record: Record) -> str:
+class Parties(NamedTuple):
+    """Who did what to whom, in words."""
+
+    source: str
+    target: str
+    reason: str
+
+    @classmethod
+    def of(cls, alert: Record) -> Self:
+        details = {name: texts[0] for name, texts in alert["alert"]["metadata"].items()}
+        target, reason = alert["dest_ip"], details["reason"]
+        if details["ports"] == "1" and "dest_port" in alert:
+            target = f"[{target}]" if ":" in target else target
+            target += f":{alert['dest_port']}"
+        if details["state"] == "reminder":
+            reason = f"still going: {reason}"
+        if alert["alert"]["action"] == "blocked":
+            reason += "; blocked"
+        return cls(
+            _and_others(alert["src_ip"], details["sources"]), _and_others(target, details["targets"]), reason
+        )
+
+
+def row(alert: Record) -> str:
     """One EVE alert as a line."""
-    details = {name: texts[0] for name, texts in record["alert"]["metadata"].items()}
-    source, target = record["src_ip"], record["dest_ip"]
-    if details["ports"] == "1" and "dest_port" in record:
-        target = f"[{target}]" if ":" in target else target
-        target += f":{record['dest_port']}"
-    reason = details["reason"]
-    if details["state"] == "reminder":
-        reason = f"still going: {reason}"
-    if mac := record.get("ether", {}).get("src_mac"):
-        reason += f" (from {mac})"
-    time = f"{datetime.fromisoformat(record['timestamp']):%Y-%m-%d %H:%M:%S}"
-    source, target = _and_others(source, details["sources"]), _and_others(target, details["targets"])
-    return printable(_ROW.format(time, details["class"], source, target, reason))
+    details = alert["alert"]["metadata"]
+    source, target, reason = Parties.of(alert)
+    if sender := ", ".join(
+        filter(None, [*details.get("src_name", ()), alert.get("ether", {}).get("src_mac")])
+    ):
+        reason += f" (from {sender})"
+    if "dest_name" in details:
+        reason += f" (to {details['dest_name'][0]})"
+    if "vlan" in alert:
+        reason += f" (VLAN {'.'.join(map(str, alert['vlan']))})"
+    time = f"{datetime.fromisoformat(alert['timestamp']):%Y-%m-%d %H:%M:%S}"
+    return printable(_ROW.format(time, details["class"][0], source, target, reason))
 
 
 def _and_others(address: str, count: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from itertools import product
 from typing import Any
 
-from edge_ids.incidents.events import ATTACK_CLASSES
+from edge_ids.incidents.classes import ATTACK_CLASSES
 from edge_ids.incidents.policy import IgnoreRule
 from edge_ids.settings import values
 

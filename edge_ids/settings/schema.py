@@ -132,6 +132,13 @@ class Settings:
         str, Option(values.topic, "TOPIC", "Discovery prefix (homeassistant).")
     ] = "homeassistant"
 
+    notify_severity: Annotated[
+        int, Option(values.whole_number(1, 3), "N", "Notify of this severity and worse; 1 is worst (3: all).")
+    ] = 3
+    notify_per_hour: Annotated[
+        int, Option(values.whole_number(1, 10**5), "N", "Beyond this rate, alerts share a notification (30).")
+    ] = 30
+
     def policy(self) -> Policy:
         return Policy(self.sensitivity, self.home_network, self.ignore, self.trusted_server, self.device_name)
 

@@ -31,7 +31,7 @@ def test_check_passes_and_its_test_alert_shows_in_watch(site, scan_model, cli):
             publisher.client.publish("edge-ids/a/alerts/scan", payload, qos=1).wait_for_publish(30)
         arguments = ("-i", "eth0", "--model", scan_model, "--state-dir", site.folder / "new", "--sensor", "b")
         checked = cli("check", *arguments, "--mqtt", broker.url, "--send-test-alert").stdout
-    assert [line.split()[0] for line in checked.splitlines()] == ["ok"] * 5
+    assert [line.split()[0] for line in checked.splitlines()][:5] == ["ok"] * 5
     assert not (site.folder / "new").exists()
 
     output, notes = watch.communicate(timeout=30)

@@ -19,5 +19,5 @@ def test_a_loss_is_logged_once_and_later_forgotten(caplog):
 def test_undecoded_packets_matter_only_when_many_and_most():
     for read, undecoded, is_problem in [(20, 20, False), (10**6, 5000, False), (6000, 5000, True)]:
         health = Health()
-        health.update(1, counters(packets_read=read, undecoded=undecoded), {"broker": ""})
+        health.update(1, counters(packets_read=read, undecoded=read, malformed=undecoded), {"broker": ""})
         assert bool(health.problems) == is_problem

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from edge_ids.daemon import replay
+from edge_ids.decode.traffic import Traffic
 from tests.builders import packets
 from tests.capture.wire import START_MS, pcap, stamped
 from tests.support.frames import refused_scan
@@ -80,6 +81,7 @@ def test_pacing_follows_the_recording_but_cuts_long_silences(monkeypatch):
     monkeypatch.setattr(replay.time, "sleep", lambda seconds: clock.append(clock.pop() + seconds))
     times = [START_MS, START_MS + 4000, START_MS + 90_000_000]
     handed = [
-        (clock[0], len(batch)) for batch, _ in replay._paced([packets(times[:1]), packets(times[1:])], 2)
+        (clock[0], len(batch))
+        for batch, _ in replay._paced([Traffic(packets(times[:1])), Traffic(packets(times[1:]))], 2)
     ]
     assert [moment for moment, count in handed if count] == pytest.approx([0, 2, 7], abs=0.15)

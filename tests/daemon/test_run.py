@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from edge_ids.detectors.baseline import BASELINE_FILE
+from edge_ids.site.baseline import BASELINE_FILE
 from tests.support.frames import refused_scan, tcp_frame
 from tests.support.models import rule_model
 from tests.support.waiting import until
@@ -53,7 +53,7 @@ def test_a_scan_reaches_the_broker_although_the_link_goes_silent(site):
 
 
 def test_own_broker_traffic_is_unseen_but_an_attack_on_the_broker_is_not(site):
-    model = rule_model(site.folder / "any_tcp.onnx", "is_tcp", ["dos"], evidence=1)
+    model = rule_model(site.folder / "any_tcp.onnx", "is_tcp", ["probe"], evidence=1)
     broker = site.broker
     daemon = site.run("-i", "any", "--model", model, "--mqtt", broker.url, "--stats-seconds", 1)
     daemon.problem("cannot be reached")

@@ -9,12 +9,13 @@ from pathlib import Path
 import pytest
 
 from edge_ids.errors import EdgeIdsError
-from edge_ids.outputs.mqtt import connection, home_assistant, publisher, session
+from edge_ids.outputs.mqtt import connection, home_assistant, publisher, refusals
 from edge_ids.outputs.mqtt.broker import Broker
-from edge_ids.outputs.mqtt.connection import BrokerError, Connection
+from edge_ids.outputs.mqtt.connection import Connection
 from edge_ids.outputs.mqtt.publisher import Presence, Publisher
+from edge_ids.outputs.mqtt.reasons import BrokerError
 from edge_ids.outputs.mqtt.spool import Spool
-from edge_ids.outputs.mqtt.topics import Message
+from edge_ids.outputs.mqtt.topics import Message, Posting
 from edge_ids.settings import Settings
 from edge_ids.settings.values import broker_url
 from tests.support.waiting import until
@@ -30,7 +31,7 @@ def named(url, **settings):
 @contextmanager
 def publishing(broker, presence=None):
     with closing(Spool(None, 1000)) as spool:
-        running = Publisher(broker, spool, presence)
+        running = Publisher(broker, spool, presence or Presence())
         yield spool, running
         running.stop(5)
 
@@ -56,8 +57,8 @@ def scripted_server(*replies):
 def guarded(local_broker, tmp_path):
     """A broker with a password for the user `gateway`, and the example ACL."""
     passwords, acl = tmp_path / "passwords", shutil.copy(EXAMPLE_ACL, tmp_path)
-    subprocess.run(["mosquitto_passwd", "-b", "-c", passwords, "gateway", "s3cret word"], check=True)
-    (tmp_path / "mqtt-password").write_bytes(b"\xef\xbb\xbfs3cret word\r\n")
+    subprocess.run(["mosquitto_passwd", "-b", "-c", passwords, "gateway", b"s3cret w\xf6rd"], check=True)
+    (tmp_path / "mqtt-password").write_bytes(b"\xef\xbb\xbfs3cret w\xf6rd\r\n")
     return local_broker(f"password_file {passwords}\nacl_file {acl}").start()
 
 
@@ -82,7 +83,7 @@ def test_tls_verifies_the_broker_and_presents_the_client(local_broker, keys):
     good = named(f"mqtts://127.0.0.1:{port}", mqtt_ca_file=keys / "ca.pem", **pair)
     with publishing(good) as (spool, running):
         spool.add([ALERT] * 200)
-        until(lambda: running.published == 200)
+        until(lambda: running.totals["published"] == 200)
 
     for bad, words in [
         (replace(good, ca_file=None), "not trusted"),
@@ -123,14 +124,13 @@ def test_a_refused_login_is_named_and_a_renewed_credential_is_used(guarded, tmp_
 
 
 def test_a_refused_topic_waits_in_the_spool_and_holds_up_no_other(guarded, tmp_path, monkeypatch):
-    monkeypatch.setattr(session, "REFUSED_RETRY_SECONDS", 2)
+    monkeypatch.setattr(refusals, "RETRY_SECONDS", 2)
     monkeypatch.setattr(publisher, "LAST_RETRY_SECONDS", 0.2)
     subscriber = guarded.subscribe()
     broker = named(guarded.url, mqtt_username="gateway", mqtt_password_file=tmp_path / "mqtt-password")
-    presence = Presence("gateway", (home_assistant.discovery("gateway", "homeassistant"),))
+    presence = Presence(postings=(Posting(home_assistant.discovery("gateway", "homeassistant")),))
     forbidden = [Message("edge-ids/other/alerts/scan", b"%d" % number) for number in range(50)]
     with publishing(broker, presence) as (spool, running):
-        running.post(Message("edge-ids/other/health", b"{}"))
         spool.add([*forbidden, ALERT])
         until(lambda: subscriber.payloads(ALERT.topic) and len(spool) == 50)
         assert "refused a publish to edge-ids/other/alerts/scan (Not authorized)" in running.problem
@@ -143,7 +143,6 @@ def test_a_refused_topic_waits_in_the_spool_and_holds_up_no_other(guarded, tmp_p
     assert subscriber.records(forbidden[0].topic) == list(range(50))
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
 def test_a_dead_publisher_is_reported_and_revived(local_broker, monkeypatch):
     monkeypatch.setattr(publisher, "LAST_RETRY_SECONDS", 0)
     with publishing(named(local_broker().start().url)) as (spool, running):
@@ -151,8 +150,8 @@ def test_a_dead_publisher_is_reported_and_revived(local_broker, monkeypatch):
             fault.setattr(Connection, "publish", None)
             spool.add([ALERT])
             assert "internal error" in until(lambda: running.problem)
-        until(lambda: running.revive() or running.published)
-        assert (running.crashes, running.problem) == (1, "")
+        until(lambda: running.revive() or running.totals["published"])
+        assert (running.totals["publisher_crashes"], running.problem) == (1, "")
 
 
 def test_a_broker_without_mqtt_5_gets_3_1_1():
@@ -166,5 +165,5 @@ def test_a_broker_without_mqtt_5_gets_3_1_1():
 )
 def test_a_server_that_is_no_broker_gives_a_sentence_in_bounded_time(reply, monkeypatch):
     monkeypatch.setattr(connection, "ANSWER_SECONDS", 0.3)
-    with scripted_server(reply) as (url, _), pytest.raises(BrokerError, match="speaks MQTT"):
+    with scripted_server(reply, reply) as (url, _), pytest.raises(BrokerError, match="speaks MQTT"):
         Connection(named(url))

@@ -16,7 +16,7 @@ def test_exactly_the_own_connection_is_removed_and_not_for_ever(site, monkeypatc
         site.gateway.entered(),
         LiveCapture(["lo"]) as capture,
         socket.create_server((address, 1883), family=family),
-        own.connect(address, 1883, timeout=5) as mine,
+        socket.create_connection((address, 1883), source_address=("", own.reserve(address, 1883))) as mine,
         socket.create_connection((address, 1883)) as other,
     ):
         packets = join_records([batch.packets for batch, _ in capture.drain()])

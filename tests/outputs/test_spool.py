@@ -58,20 +58,39 @@ def test_on_a_full_disk_messages_wait_in_memory_and_are_saved_later(tmp_path):
         assert contents(spool) == list(range(7, MAX_UNSAVED + 6))
 
 
-@pytest.mark.parametrize("start", [0, 4096, 20 * 4096])
-def test_a_damaged_file_is_set_aside(tmp_path, start):
-    path = tmp_path / "spool.sqlite"
-    with closing(Spool(path, 1000)) as spool:
-        spool.add(numbered(range(200), size=1000))
+def damage(path, start, length=4096):
     with path.open("r+b") as file:
         file.seek(start)
-        file.write(b"\xff" * 4096)
+        file.write(b"\xff" * length)
+
+
+@pytest.mark.parametrize(
+    ("page", "lost"), [(0, 0), (1, 0), (12, 3), (-1, 3)], ids=["header", "root", "middle", "last"]
+)
+def test_a_damaged_page_loses_only_its_own_messages_and_counts_them(tmp_path, page, lost):
+    path = tmp_path / "spool.sqlite"
     with closing(Spool(path, 1000)) as spool:
-        contents(spool)
-        spool.add(numbered([7]))
-        assert (contents(spool), spool.problem) == ([7], "")
+        spool.add(numbered(range(120), size=1200))
+    damage(path, page * 4096 % path.stat().st_size)
+    with closing(Spool(path, 1000)) as spool:
+        spool.add(numbered([120]))
+        kept = contents(spool)
+        assert (len(kept), spool.dropped, spool.problem) == (121 - lost, lost, "")
+        assert kept == sorted(set(kept))
         assert spool.failures
     assert path.with_suffix(".damaged").exists()
+
+
+def test_a_garbled_message_is_counted_and_delivered_ones_do_not_return(tmp_path):
+    path = tmp_path / "spool.sqlite"
+    with closing(Spool(path, 1000)) as spool:
+        spool._database.execute("PRAGMA secure_delete = OFF")
+        spool.add(numbered(range(120), size=1200))
+        spool.remove(range(1, 61))
+    damage(path, path.read_bytes().index(b"topic100 "), length=9)
+    with closing(Spool(path, 1000)) as spool:
+        assert contents(spool) == [number for number in range(60, 120) if number != 100]
+        assert spool.dropped == 1
 
 
 def test_a_file_that_cannot_be_made_leaves_a_working_spool(tmp_path):

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import msgspec
+
 from edge_ids.daemon.status_socket import ask
 from edge_ids.errors import EdgeIdsError
 from tests.support.waiting import until
@@ -26,7 +28,7 @@ class Daemon:
         def fitting():
             assert self.process.poll() is None, self.log()
             try:
-                report = ask(self.state_dir)
+                report = msgspec.to_builtins(ask(self.state_dir))
             except EdgeIdsError:
                 return None
             return report if condition(report) else None

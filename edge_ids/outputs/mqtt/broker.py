@@ -12,6 +12,7 @@ from edge_ids.settings.sources import read_text
 from edge_ids.settings.values import BrokerUrl
 
 PASSWORD_CREDENTIAL = "mqtt-password"
+NO_BROKER = "No broker is named; give --mqtt mqtt://HOST, or set mqtt in the settings."
 _MAX_PASSWORD_BYTES = 65_535  # MQTT's own limit
 
 
@@ -28,7 +29,7 @@ class Broker:
     def from_settings(cls, settings: Settings) -> Self:
         """Check all that can be checked without connecting."""
         if settings.mqtt is None:
-            raise EdgeIdsError("No broker is named; give --mqtt mqtt://HOST, or set mqtt in the settings.")
+            raise EdgeIdsError(NO_BROKER)
         broker = cls(
             settings.mqtt,
             settings.mqtt_username or settings.mqtt.username,

@@ -3,9 +3,9 @@
 import socket
 import time
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import ip_address
-from typing import Any
 
 import numpy as np
 
@@ -36,39 +36,32 @@ class OwnTraffic:
     def __init__(self) -> None:
         self._connections: deque[_Connection] = deque(maxlen=256)
 
-    def connect(self, host: str, port: int, timeout: float) -> socket.socket:
-        """As `socket.create_connection`, but both ends are known before the first packet leaves."""
-        *others, last = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        for family, *_, remote in others:
-            try:
-                return self._connect_to(family, remote, timeout)
-            except OSError:
-                continue
-        return self._connect_to(last[0], last[4], timeout)
+    def reserve(self, host: str, port: int) -> int:
+        """A free port to connect from, so that both ends are known before the first packet leaves."""
+        self.release()
+        with socket.socket() as holder:
+            holder.bind(("", 0))
+            local_port: int = holder.getsockname()[1]
+        for family, *_, remote in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM):
+            with suppress(OSError), socket.socket(family, socket.SOCK_DGRAM) as probe:
+                probe.connect(remote)  # sends nothing; the kernel just picks the source address
+                self._remember(probe, local_port)
+        return local_port
 
-    def _connect_to(self, family: int, remote: Any, timeout: float) -> socket.socket:
-        with socket.socket(family, socket.SOCK_DGRAM) as probe:
-            probe.connect(remote)  # sends nothing; the kernel just picks the source address
-            (local_ip, _, *scope), remote_ip = probe.getsockname(), probe.getpeername()[0]
-        stream = socket.socket(family, socket.SOCK_STREAM)
-        try:
-            stream.bind((local_ip, 0, *scope))
-            self.release()
-            local_port = stream.getsockname()[1]
-            self._connections.append(_Connection(_words(local_ip), local_port, _words(remote_ip), remote[1]))
-            stream.settimeout(timeout)
-            stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            stream.connect(remote)
-        except OSError:
-            stream.close()
-            raise
-        return stream
+    def confirm(self, stream: socket.socket) -> None:
+        """A name can resolve to another address the second time, so the real one replaces the guesses."""
+        self.release()
+        with suppress(OSError):  # the broker has hung up already
+            self._remember(stream, stream.getsockname()[1])
 
     def release(self) -> None:
         """The latest connection has ended."""
-        if self._connections:
-            latest = self._connections[-1]
-            latest.forget_at = min(latest.forget_at, time.monotonic() + LINGER_SECONDS)
+        for each in self._connections.copy():
+            each.forget_at = min(each.forget_at, time.monotonic() + LINGER_SECONDS)
+
+    def _remember(self, connected: socket.socket, local_port: int) -> None:
+        local, remote = connected.getsockname(), connected.getpeername()
+        self._connections.append(_Connection(_words(local[0]), local_port, _words(remote[0]), remote[1]))
 
     def without(self, traffic: Traffic) -> Traffic:
         packets, now = traffic.frames, time.monotonic()

@@ -1,20 +1,32 @@
 """Messages on their way to the broker: a bounded queue in SQLite that outlives the process."""
 
 import logging
+import re
 import sqlite3
 import threading
 from collections.abc import Collection, Iterable
+from contextlib import closing
 from itertools import count, islice
 from pathlib import Path
+from typing import Any
+
+import msgspec
 
 from edge_ids.errors import EdgeIdsError
+from edge_ids.outputs.mqtt.salvage import PAGE_BYTES, Salvage, lenient_text
 from edge_ids.outputs.mqtt.topics import Message
 
 SPOOL_FILE = "spool.sqlite"
 FORMAT_VERSION = 1
 MAX_UNSAVED = 1000
+_SCHEMA = "CREATE TABLE IF NOT EXISTS messages (id INTEGER PRIMARY KEY, topic TEXT, payload BLOB);"
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_TOPIC = re.compile(r"[\w./-]+", re.ASCII)
 _log = logging.getLogger(__name__)
+
+
+class _GarbledError(sqlite3.DatabaseError):
+    sqlite_errorcode = sqlite3.SQLITE_CORRUPT
 
 
 class Spool:
@@ -60,19 +72,14 @@ class Spool:
         self, last_id: int, most: int, skipped_topics: Collection[str] = ()
     ) -> list[tuple[int, Message]]:
         """The oldest messages that came after `last_id`, with their ids."""
-        places = ", ".join("?" * len(skipped_topics))
-        query = (
-            f"SELECT id, topic, payload FROM messages WHERE id > ? AND topic NOT IN ({places}) ORDER BY id"
-        )
         with self._lock:
-            try:
-                rows = self._database.execute(query, (last_id, *skipped_topics))
-                waiting = ((row[0], Message(*row[1:])) for row in rows if row[0] not in self._delivered)
-                found = list(islice(waiting, most))
-                rows.close()
-            except sqlite3.Error as error:
-                self._fail(error)
-                found = []
+            found = []
+            for _ in range(2):  # the second time from what was salvaged
+                try:
+                    found = self._read(last_id, most, skipped_topics)
+                    break
+                except sqlite3.Error as error:
+                    self._fail(error)
             for number, message in self._unsaved.items():
                 if number > last_id and message.topic not in skipped_topics:
                     found.append((number, message))
@@ -82,6 +89,15 @@ class Spool:
         with self._lock:
             self._save()
             self._database.close()
+
+    def _read(self, last_id: int, most: int, skipped_topics: Collection[str]) -> list[tuple[int, Message]]:
+        places = ", ".join("?" * len(skipped_topics))
+        query = f"SELECT * FROM messages WHERE id > ? AND topic NOT IN ({places}) ORDER BY id"
+        with closing(self._database.execute(query, (last_id, *skipped_topics))) as rows:
+            waiting = list(islice((row for row in rows if row[0] not in self._delivered), most))
+        if not all(map(_is_sound, waiting)):
+            raise _GarbledError("a message is garbled")
+        return [(number, Message(topic, payload)) for number, topic, payload in waiting]
 
     def _save(self) -> None:
         if not self._unsaved and not self._delivered:
@@ -98,6 +114,7 @@ class Spool:
                 excess = max(stored - (MAX_UNSAVED if self._opening_problem else self.limit), 0)
                 oldest = "SELECT id FROM messages ORDER BY id LIMIT ?"
                 database.execute(f"DELETE FROM messages WHERE id IN ({oldest})", (excess,))
+                database.execute(f"PRAGMA application_id = {stored - excess}")  # tells `Salvage` the loss
         except sqlite3.Error as error:
             self._fail(error)
             for number in list(self._unsaved)[:-MAX_UNSAVED]:
@@ -113,18 +130,15 @@ class Spool:
         self.failures += 1
         self.problem = f"Cannot use {self._path}: {error}; alerts wait in memory until it works again."
         if _is_damage(error):
-            self.dropped += max(self._stored - len(self._delivered), 0)
-            self._delivered.clear()
             self._database.close()
             self._open(damaged=True)
 
     def _open(self, damaged: bool = False) -> None:
         try:
             if damaged and self._path:
-                self.failures += 1
-                aside = self._path.replace(self._path.with_suffix(".damaged"))
-                _log.error("The spool was damaged; it is kept as %s, and a new one is started.", aside)
-            self._connect(self._path)
+                self._start_anew(self._path)
+            else:
+                self._connect(self._path)
         except (sqlite3.Error, OSError) as error:
             if _is_damage(error) and not damaged:
                 self._open(damaged=True)
@@ -134,8 +148,28 @@ class Spool:
             )
             self._connect(None)
 
+    def _start_anew(self, path: Path) -> None:
+        self.failures += 1
+        aside = path.replace(path.with_suffix(".damaged"))
+        self._connect(path)
+        salvage = Salvage(aside, _SCHEMA)
+        with self._database as database:
+            rows = (row for row in salvage if _is_sound(row))
+            self._stored = database.executemany(
+                "INSERT OR IGNORE INTO messages VALUES (?, ?, ?)", rows
+            ).rowcount
+            database.execute(f"PRAGMA application_id = {self._stored}")
+            (self._newest,) = database.execute("SELECT coalesce(max(id), 0) FROM messages").fetchone()
+        lost = max(salvage.expected - self._stored, 0)
+        self.dropped += lost
+        self.problem = ""
+        _log.error(
+            "The spool was damaged: %d messages saved, %d lost. It is kept as %s.", self._stored, lost, aside
+        )
+
     def _connect(self, path: Path | None) -> None:
         database = sqlite3.connect(path or ":memory:", timeout=1, check_same_thread=False)
+        database.text_factory = lenient_text
         try:
             # With an exclusive lock the log needs no shared-memory file, which a full disk could not hold.
             database.execute("PRAGMA locking_mode = EXCLUSIVE")
@@ -146,8 +180,8 @@ class Spool:
                     "run the version that wrote it, or move the file away."
                 )
             database.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 256;"
-                "CREATE TABLE IF NOT EXISTS messages (id INTEGER PRIMARY KEY, topic TEXT, payload BLOB);"
+                f"PRAGMA page_size = {PAGE_BYTES}; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+                f"PRAGMA wal_autocheckpoint = 256; {_SCHEMA}"
             )
             if not version:
                 database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
@@ -157,6 +191,24 @@ class Spool:
             raise
         self._database = database
         self._stored, self._newest = totals
+
+
+def _is_sound(row: tuple[Any, ...]) -> bool:
+    _, topic, payload = row
+    return (
+        isinstance(topic, str)
+        and isinstance(payload, bytes)
+        and bool(_TOPIC.fullmatch(topic))
+        and _is_json(payload)
+    )
+
+
+def _is_json(payload: bytes) -> bool:
+    try:
+        msgspec.json.decode(payload)
+    except ValueError:
+        return False
+    return True
 
 
 def _is_damage(error: Exception) -> bool:

@@ -1,17 +1,28 @@
-"""The MQTT topics of one sensor, and which of them an event goes to."""
+"""The MQTT topics of one sensor, and which of them a record goes to."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from edge_ids.incidents.events import Event
-from edge_ids.outputs.eve import Recorder, encode
+from edge_ids.outputs.eve import Record, encode
+
+_LEAVES = {"incident": "incidents", "device": "devices"}
 
 
 class Message(NamedTuple):
     topic: str
     payload: bytes
+
+
+class Posting(NamedTuple):
+    """Part of the sensor's state: only the latest on its topic matters, so it is not spooled."""
+
+    message: Message
+    retain: bool = True
+    # QoS 0 tells of no refusal, and QoS 1 would fill the broker's queue for an absent reader.
+    # So what is frequent goes with QoS 1 only now and then.
+    frequent: bool = False
 
 
 @dataclass(frozen=True)
@@ -25,13 +36,11 @@ class Topics:
         # A model names its own classes, and a topic level may hold no '/', '+' or '#'.
         return self["alerts/" + (re.sub(r"[^A-Za-z0-9_-]", "_", attack_class)[:64] or "_")]
 
-
-def messages(recorder: Recorder, events: Iterable[Event]) -> list[Message]:
-    topics = Topics(recorder.sensor)
-    made = []
-    for event in events:
-        if event.is_alert:
-            made.append(Message(topics.alerts(event.attack_class), encode(recorder.alert(event))))
-        if event.kind != "reminder":
-            made.append(Message(topics["incidents"], encode(recorder.incident(event))))
-    return made
+    def messages(self, records: Iterable[Record]) -> list[Message]:
+        made = []
+        for record in records:
+            if record["event_type"] == "alert":
+                made.append(Message(self.alerts(record["alert"]["metadata"]["class"][0]), encode(record)))
+            elif leaf := _LEAVES.get(record["event_type"]):
+                made.append(Message(self[leaf], encode(record)))
+        return made

@@ -1,68 +1,97 @@
-"""A subscriber for people. Anyone may have published what it reads, so none of it is trusted."""
+"""Follows the alerts on a broker. Anyone may have published what it reads, so none of it is trusted."""
 
-import json
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Generator
 
 import click
+import msgspec
 
 from edge_ids.outputs import table
+from edge_ids.outputs.eve import Record
 from edge_ids.outputs.mqtt.broker import Broker
-from edge_ids.outputs.mqtt.connection import BrokerError, Connection
-from edge_ids.outputs.mqtt.topics import Message, Topics
+from edge_ids.outputs.mqtt.connection import Connection
+from edge_ids.outputs.mqtt.reasons import BrokerError
+from edge_ids.outputs.mqtt.topics import Topics
+from edge_ids.outputs.summary import summarize
+
+Alerts = Generator[tuple[str, Record], None, None]  # each with its sensor
 
 _RETRY_SECONDS = 2
-_REMEMBERED_ALERTS = 10_000
-_NOT_AN_ALERT = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
+_REMEMBERED = 10_000
+_LARGEST_ALERT_BYTES = 1 << 16
+_NOT_AN_ALERT = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
-def alert_lines(broker: Broker, sensor: str, as_json: bool) -> Iterator[str]:
-    """Each alert once. Notes on sensors and on the connection go to standard error."""
-    seen: dict[str, None] = {}
-    for topic, payload in _messages(broker, Topics(sensor)):
-        _, sender, kind, *_ = topic.split("/")
+class Watcher:
+    """Notes on sensors and on the connection go to standard error.
+
+    With a `session`, the broker keeps alerts under that name, each until `keep` has been given it.
+    """
+
+    def __init__(
+        self,
+        broker: Broker,
+        sensor: str,
+        session: str | None = None,
+        keep: Callable[[str, Record], None] | None = None,
+    ) -> None:
+        self._broker, self._topics, self._session, self._keep = broker, Topics(sensor), session, keep
+        self._states: dict[str, str] = {}  # by sensor
+        self._senders: dict[str, str] = {}  # by alert id
+
+    def alerts(self) -> Alerts:
+        """Each alert once. Without a session, a broker that is away at the start is an error."""
+        patient, complaint = bool(self._session), ""
+        while True:
+            try:
+                with Connection(self._broker, self._session, lasting=bool(self._session)) as connection:
+                    connection.subscribe(self._topics["alerts/+"])
+                    if not self._session:
+                        connection.subscribe(self._topics["status"])
+                    patient, complaint = True, ""
+                    note(f"Watching {self._topics['alerts/+']} at {self._broker.url}.")
+                    yield from self._follow(connection)
+            except BrokerError as error:
+                if not patient:
+                    raise
+                if str(error) != complaint:
+                    note(complaint := str(error))
+                time.sleep(_RETRY_SECONDS)
+
+    def _follow(self, connection: Connection) -> Alerts:
+        while True:
+            received, connection.received = connection.received, []
+            for message in received:
+                alert = self._read(message.topic, bytes(message.payload))
+                if alert and self._keep:
+                    self._keep(*alert)
+                connection.acknowledge(message)
+                if alert:
+                    yield alert
+            connection.pump(1)
+
+    def _read(self, topic: str, payload: bytes) -> tuple[str, Record] | None:
+        _, sender, kind, *_ = [*topic.split("/"), "", ""]
         if kind == "status":
-            _note(f"{sender} is {payload[:20].decode(errors='replace')}.")
-            continue
+            if _is_news(self._states, sender, state := payload[:20].decode(errors="replace")):
+                note(f"{sender} is {state}.")
+            return None
         try:
-            record = json.loads(payload)
-            row, alert_id = table.row(record), str(record["alert"]["metadata"]["alert_id"])
+            record = msgspec.json.decode(payload[:_LARGEST_ALERT_BYTES], type=Record)
+            table.row(record)
+            alert_id = summarize(record).alert_id
         except _NOT_AN_ALERT:
-            _note(f"Skipped a message on {topic} that is no alert.")
-            continue
-        if alert_id in seen:
-            continue
-        if not seen and not as_json:
-            click.echo(f"{'SENSOR':<12}  {table.HEADER}")
-        seen[alert_id] = None
-        if len(seen) > _REMEMBERED_ALERTS:
-            del seen[next(iter(seen))]
-        yield (
-            json.dumps(record, separators=(",", ":")) if as_json else f"{table.printable(sender):<12}  {row}"
-        )
+            note(f"Skipped a message on {topic} that is no alert.")
+            return None
+        return (sender, record) if _is_news(self._senders, alert_id, sender) else None
 
 
-def _messages(broker: Broker, topics: Topics) -> Iterator[Message]:
-    """A broker that is away at the start is an error; one that leaves later is waited for."""
-    was_connected, complaint = False, ""
-    while True:
-        try:
-            with Connection(broker) as connection:
-                connection.subscribe(topics["alerts/+"])
-                connection.subscribe(topics["status"])
-                was_connected, complaint = True, ""
-                _note(f"Watching {topics['alerts/+']} at {broker.url}.")
-                while True:
-                    received, connection.received = connection.received, []
-                    yield from received
-                    connection.pump(1)
-        except BrokerError as error:
-            if not was_connected:
-                raise
-            if str(error) != complaint:
-                _note(complaint := str(error))
-            time.sleep(_RETRY_SECONDS)
+def _is_news(memory: dict[str, str], key: str, value: str) -> bool:
+    earlier, memory[key] = memory.get(key), value
+    if len(memory) > _REMEMBERED:
+        del memory[next(iter(memory))]
+    return earlier != value
 
 
-def _note(text: str) -> None:
+def note(text: str) -> None:
     click.echo(table.printable(text), err=True)
