@@ -1,0 +1,70 @@
+"""Blocks that a person places and lifts. The firewall and the store change together, or neither does."""
+
+import os
+
+from edge_ids.errors import EdgeIdsError
+from edge_ids.response import firewall
+from edge_ids.response.guard import Guard, spared_by
+from edge_ids.response.targets import Host, blocks_of, find_host
+from edge_ids.settings import Settings
+from edge_ids.site.store import decisions, history, inventory
+from edge_ids.site.store.database import STORE_FILE, Database, opened
+from edge_ids.site.store.decisions import MAX_BLOCKS, Block
+
+
+def block(settings: Settings, typed: str, seconds: float, force: bool) -> list[Block]:
+    was_set_up, guard = firewall.is_set_up(), Guard(spared_by(settings))
+    with opened(settings.state_dir, create=True) as database:
+        blocks, standing = blocks_of(database, typed, seconds), decisions.blocks(database)
+        if not force:
+            _require_no_objection(database, guard, blocks)
+        if len(standing) + len(blocks) > MAX_BLOCKS:
+            raise EdgeIdsError(
+                f"{len(standing):,} hosts are blocked already; use the firewall itself for more."
+            )
+        for each in blocks:
+            decisions.add_block(database, each)
+        firewall.place([*([] if was_set_up else standing), *blocks])
+    return blocks
+
+
+def _require_no_objection(database: Database, guard: Guard, blocks: list[Block]) -> None:
+    # A bridge may have no route, so that only the traffic shows which device is the router.
+    routers = [each for each in inventory.devices(database) if each.router]
+    for each in blocks:
+        is_router = any(router.mac == each.mac or each.address in router.addresses for router in routers)
+        if objection := guard.objection(each) or (is_router and f"{each.host} acts as a router"):
+            raise EdgeIdsError(f"{objection}, so it is not blocked; add --force if you are sure.")
+
+
+def unblock(settings: Settings, typed: str) -> list[Block]:
+    with opened(settings.state_dir) as database:
+        host, incident = find_host(inventory.devices(database), typed), history.matching(database, typed)
+        start = typed.strip().lower()
+        blocks = [
+            each
+            for each in decisions.blocks(database)
+            if (host and _cuts_off(each, host))
+            or (each.name or "").lower() == start != ""
+            or (incident and each.covers(incident.src_ip, incident.src_mac))
+        ]
+        if not blocks:
+            raise EdgeIdsError(f"{typed!r} is not blocked; 'edge-ids block' lists what is.")
+        decisions.remove_blocks(database, blocks)
+        firewall.lift(blocks)
+    return blocks
+
+
+def _cuts_off(block: Block, host: Host) -> bool:
+    device = host.device
+    macs = {host.mac, device and device.mac} - {None}
+    addresses = {host.address} if host.address else set(device.addresses if device else ())
+    return block.mac in macs or block.address in addresses
+
+
+def unblock_all(settings: Settings) -> None:
+    """The firewall comes first, so that this works whatever has become of the store."""
+    firewall.empty()
+    if os.path.lexists(settings.state_dir / STORE_FILE):
+        with opened(settings.state_dir) as database:
+            decisions.remove_blocks(database, decisions.blocks(database))
