@@ -1,31 +1,43 @@
-"""The papers' measures of a classifier."""
+"""How a report shows each measure."""
 
-import numpy as np
+from typing import NamedTuple
 
-from edge_ids.batch.arrays import Array
-
-RATES = ("sensitivity", "specificity", "precision", "f_measure", "tpr", "tnr", "fpr", "fnr")
-
-
-def measure(truth: Array, predicted: Array, negative: int | None) -> dict[str, float | None]:
-    """Accuracy over all classes, and the rates of the other classes against the `negative` one.
-
-    With no negative class, each rate is the mean over the classes of one against the rest.
-    """
-    if negative is None:
-        classes = np.unique(truth)[:, None]
-        actual, called = truth == classes, predicted == classes
-    else:
-        actual, called = truth[None] != negative, predicted[None] != negative
-    tp, fn = (actual & called).sum(axis=1), (actual & ~called).sum(axis=1)
-    fp, tn = (~actual & called).sum(axis=1), (~actual & ~called).sum(axis=1)
-    tpr, tnr = _mean_ratio(tp, fn), _mean_ratio(tn, fp)
-    precision, f_measure = _mean_ratio(tp, fp), _mean_ratio(2 * tp, fp + fn)
-    rates = (tpr, tnr, precision, f_measure, tpr, tnr, _mean_ratio(fp, tn), _mean_ratio(fn, tp))
-    return {"accuracy": float(np.mean(truth == predicted)), **dict(zip(RATES, rates, strict=True))}
+from selection.metrics import RATES
+from selection.options import ScoreName
 
 
-def _mean_ratio(part: Array, rest: Array) -> float | None:
-    """A class with nothing to count scores 0, unless that is so of every class."""
-    whole = part + rest
-    return float(np.mean(part / np.maximum(whole, 1))) if whole.any() else None
+class Measure(NamedTuple):
+    title: str
+    format: str = ".2%"
+    sign: int = -1  # times this, lower is better
+
+
+_RATE_TITLES = ("Sensitivity", "Specificity", "Precision", "F-measure", "TPR", "TNR", "FPR", "FNR")
+MEASURES = {
+    "fitness": Measure("Fitness", ".4f", 1),
+    "accuracy": Measure("Accuracy"),
+    "balanced_accuracy": Measure("Balanced accuracy"),
+    "macro_f1": Measure("Macro F1"),
+    "mcc": Measure("MCC", ".3f"),
+    "test_accuracy": Measure("Held-out accuracy"),
+    "test_balanced_accuracy": Measure("Held-out balanced"),
+    "test_macro_f1": Measure("Held-out macro F1"),
+    "test_mcc": Measure("Held-out MCC", ".3f"),
+    "test_attack_accuracy": Measure("Attack or normal"),
+    "novel_accuracy": Measure("Unlike training: accuracy"),
+    "novel_balanced_accuracy": Measure("Unlike training: balanced"),
+    "n_features": Measure("Features", ".1f", 1),
+    "evaluations": Measure("Evaluations", ".0f", 1),
+    "seconds": Measure("CPU seconds", ".2f", 1),
+} | {
+    prefix + name: Measure(title, sign=1 if name in ("fpr", "fnr") else -1)
+    for prefix in ("", "test_")
+    for name, title in zip(RATES, _RATE_TITLES, strict=True)
+}
+HELD_OUT = tuple(name for name in MEASURES if name.startswith(("test_", "novel_")) and name[5:] not in RATES)
+_OF_SCORE = {"accuracy": "accuracy", "balanced": "balanced_accuracy", "f1": "macro_f1"}
+
+
+def ranked_measures(score: ScoreName) -> tuple[str, str, str, str]:
+    """The fitness, the score in it on the validation and on the held-out rows, and the subset's size."""
+    return "fitness", _OF_SCORE[score], "test_" + _OF_SCORE[score], "n_features"

@@ -1,6 +1,6 @@
 """The papers' own figures, which a report sets beside ours."""
 
-_OPTIMIZERS = ("gto-bsa", "gto", "bsa", "hgs", "mvo", "hho", "pso")
+from selection.study.defaults import PAPER_OPTIMIZERS
 
 # Means from Tables 5 to 10 of "An Effective Feature Selection Model Using Hybrid Metaheuristic
 # Algorithms for IoT Intrusion Detection".
@@ -71,4 +71,4 @@ RULE_FIGURES = {
 
 def published_mean(dataset: str | None, optimizer: str, measure: str) -> float | None:
     row = _SEARCHES.get(measure, {}).get(dataset or "")
-    return row[_OPTIMIZERS.index(optimizer)] if row and optimizer in _OPTIMIZERS else None
+    return row[PAPER_OPTIMIZERS.index(optimizer)] if row and optimizer in PAPER_OPTIMIZERS else None

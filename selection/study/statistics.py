@@ -26,6 +26,23 @@ def friedman(scores: Array) -> Friedman:
     return Friedman(stats.rankdata(scores, axis=1).mean(axis=0), p_value)
 
 
+def critical_difference(blocks: int, methods: int) -> float:
+    """How far apart two mean ranks must be for Nemenyi's test, as in Demšar (2006)."""
+    q = stats.studentized_range.ppf(1 - SIGNIFICANCE, methods, np.inf) / np.sqrt(2)
+    return float(q * np.sqrt(methods * (methods + 1) / (6 * blocks)))
+
+
+def tied_groups(ranks: Array, difference: float) -> list[tuple[float, float]]:
+    """The lowest and highest rank of each largest group of methods that lie within the difference."""
+    ordered = np.sort(ranks)
+    ends = np.searchsorted(ordered, ordered + difference) - 1
+    return [
+        (float(ordered[start]), float(ordered[end]))
+        for start, end in enumerate(ends)
+        if end > start and (start == 0 or end > ends[start - 1])
+    ]
+
+
 def pairwise(scores: Array) -> tuple[Array, Array]:
     """Holm-corrected Wilcoxon signed-rank p-values, and whether the row's method leads the column's."""
     methods = scores.shape[1]

@@ -1,5 +1,6 @@
 """The work that a study sends to its workers: split a table, search a split, score a subset."""
 
+import pickle
 from dataclasses import dataclass
 from itertools import compress
 
@@ -7,80 +8,87 @@ import numpy as np
 
 from edge_ids.batch.arrays import Array
 from selection.data.datasets.loading import Table
-from selection.models.classifiers import train
+from selection.metrics import Scores
+from selection.options import SearchOptions
 from selection.search.driver import search
-from selection.search.fitness import KnnFitness
-from selection.search.knn.predictor import MaskedKnn
-from selection.search.options import SearchOptions
 from selection.search.problem import Problem, prepare
-from selection.study.measures import measure
-from selection.study.plan import Result
+from selection.study.plan import SEARCH_CLASSIFIER, Measures, Result, Task, seed_of
+from selection.training.recipe import fit_and_score
 
 
 @dataclass(frozen=True)
 class Trial:
     """One run's split of one dataset."""
 
-    dataset: str
     run: int
-    seed: int
     options: SearchOptions
     problem: Problem
-    scaled_test_x: Array
+    with_all_features: Measures
 
-    def measures(self, truth: Array, predicted: Array, prefix: str = "") -> dict[str, float | None]:
-        negative = self.problem.normal
-        if negative is None and len(self.problem.classes) == 2:
-            negative = 0
-        return {prefix + name: value for name, value in measure(truth, predicted, negative).items()}
+    @property
+    def seed(self) -> int:
+        return seed_of(self.run, self.options)
 
 
-def prepare_trial(table: Table, dataset: str, run: int, seed: int, options: SearchOptions) -> Trial:
+def prepare_trial(table: Table, run: int, options: SearchOptions) -> Trial:
+    seed = seed_of(run, options)
     problem = prepare(table, options, seed)
     if options.extractor == "transcnn":
         from selection.deep.learned import learn_problem
 
         problem = learn_problem(problem, options, seed, quiet=True)[0]
-    return Trial(dataset, run, seed, options, problem, problem.scaling.apply(problem.test_x))
+    fitness, everything = problem.fitness(options), np.ones(len(problem.names), bool)
+    measures = {
+        "fitness": fitness.all_features_fitness,
+        "n_features": fitness.dimensions,
+        **_totals(problem.check_scores(fitness.predict(everything))),
+        **_held_out_totals(fit_and_score(problem, everything, SEARCH_CLASSIFIER, seed)[1]),
+    }
+    return Trial(run, options, problem, measures)
 
 
-def run_search(trial: Trial, optimizer: str) -> Result:
+def run_search(trial: Trial, task: Task, packed_method: bytes) -> Result:
     problem, options = trial.problem, trial.options
-    fitness = KnnFitness(
-        problem.fit_x, problem.fit_y, problem.check_x, problem.check_y, options.fitness_weight
-    )
-    found = search(
-        fitness, optimizer, options.population, options.iterations, options.evaluations, trial.seed
-    )
-    held_out = MaskedKnn(
-        np.concatenate([problem.fit_x, problem.check_x]),
-        np.concatenate([problem.fit_y, problem.check_y]),
-        trial.scaled_test_x,
-        problem.test_y,
-    )
-    everything = np.ones_like(found.mask)
+    fitness, budget = problem.fitness(options), (options.population, options.iterations, options.evaluations)
+    found = search(fitness, pickle.loads(packed_method), *budget, trial.seed)
+    checked = problem.check_scores(fitness.predict(found.mask))
+    held_out = fit_and_score(problem, found.mask, SEARCH_CLASSIFIER, trial.seed)[1]
     measures = {
         "fitness": found.fitness,
         "n_features": int(found.mask.sum()),
         "evaluations": found.evaluations,
         "seconds": found.seconds,
-        **trial.measures(problem.check_y, fitness.predict(found.mask)),
-        **trial.measures(problem.test_y, held_out.predict(found.mask), "test_"),
-        "all_fitness": fitness.all_features_fitness,
-        "all_n_features": fitness.dimensions,
-        "all_accuracy": float(np.mean(fitness.predict(everything) == problem.check_y)),
-        "all_test_accuracy": float(np.mean(held_out.predict(everything) == problem.test_y)),
+        **_totals(checked),
+        **checked.rates(),
+        **_held_out_totals(held_out),
+        **_named("test_", held_out.rates()),
+        **_named("all_", trial.with_all_features),
     }
     features = list(compress(problem.names, found.mask))
-    return Result(trial.dataset, trial.run, optimizer, "knn", features, measures, found.curve)
+    return Result(*task, features, measures, held_out.by_class(), found.curve)
 
 
-def score_subset(trial: Trial, subset: str, mask: Array, classifier: str) -> Result:
+def run_crossing(table: Table, task: Task, packed_method: bytes, options: SearchOptions) -> Result:
+    return run_search(prepare_trial(table, task.run, options), task, packed_method)
+
+
+def score_subset(trial: Trial, task: Task, mask: Array) -> Result:
     """Fit on the training rows and score on the test rows. An empty subset has no scores."""
-    problem = trial.problem
-    measures: dict[str, float | None] = {"n_features": int(mask.sum())}
-    if mask.any():
-        rows, class_count = problem.train_x[:, mask], len(problem.classes)
-        model = train(classifier, rows, problem.train_y, class_count, seed=trial.seed)
-        measures |= trial.measures(problem.test_y, model.predict(problem.test_x[:, mask]), "test_")
-    return Result(trial.dataset, trial.run, subset, classifier, list(compress(problem.names, mask)), measures)
+    if not mask.any():
+        return Result(*task, measures={"n_features": 0})
+    scores = fit_and_score(trial.problem, mask, task.classifier, trial.seed)[1]
+    measures = {"n_features": int(mask.sum()), **_held_out_totals(scores), **_named("test_", scores.rates())}
+    return Result(*task, list(compress(trial.problem.names, mask)), measures, scores.by_class())
+
+
+def _totals(scores: Scores | None) -> Measures:
+    names = ("accuracy", "balanced_accuracy", "macro_f1", "mcc", "attack_accuracy")
+    return {name: getattr(scores, name) if scores else None for name in names}
+
+
+def _held_out_totals(scores: Scores) -> Measures:
+    return _named("test_", _totals(scores)) | _named("novel_", _totals(scores.novel))
+
+
+def _named(prefix: str, measures: Measures) -> Measures:
+    return {prefix + name: value for name, value in measures.items()}
