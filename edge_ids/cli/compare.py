@@ -50,7 +50,7 @@ _PATH = click.Path(path_type=Path)
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
-    help=f"The study's folder. A study there is resumed or, with no table given, reported.  [default: {FOLDER}]",
+    help=f"The folder. A study there is resumed or, with no table given, reported.  [default: {FOLDER}]",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster of this scheduler.")
 @click.option("--json", "as_json", is_flag=True, help="Print the means as JSON.")
@@ -71,7 +71,7 @@ def command(
     as_json: bool,
     options: SearchOptions,
 ) -> None:
-    """Run optimizers many times on one or more tables, and write runs.csv, report.html, figures and tables."""
+    """Run optimizers many times on one or more tables, and write runs.csv, report.html and figures."""
     if more_datasets and not datasets:
         raise click.UsageError(
             f"Unexpected {more_datasets[0]!r}: put --dataset, --data or --table before it."

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from edge_ids.errors import EdgeIdsError
-from selection.data.datasets.loading import Table
+from selection.data.datasets.table import Table
 from selection.optimizers.base import Budget
 from selection.options import SearchOptions, Source
 from selection.printing import say

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from selection.data.datasets.loading import Table
+from selection.data.datasets.table import Table
 from selection.options import SearchOptions, Source
 from selection.search.methods import Method
 from selection.search.rules import RULES, VOTERS

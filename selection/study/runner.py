@@ -12,7 +12,8 @@ from tqdm import tqdm
 from edge_ids.batch.arrays import Array
 from edge_ids.errors import EdgeIdsError
 from selection.data.datasets.crossing import cross_table
-from selection.data.datasets.loading import Table, load_table
+from selection.data.datasets.loading import load_table
+from selection.data.datasets.table import Table
 from selection.options import SearchOptions
 from selection.printing import say
 from selection.search.rules import VOTERS, rule_masks

@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 
 from edge_ids.batch.arrays import Array
-from selection.data.datasets.loading import Table
+from selection.data.datasets.table import Table
 from selection.metrics import Scores
 from selection.options import SearchOptions
 from selection.search.driver import search

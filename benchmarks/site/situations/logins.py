@@ -16,7 +16,7 @@ def mariadb(site: Site, password: str) -> str:
 
 
 def smbclient(site: Site, password: str) -> str:
-    return f"smbclient //server/files -I {site.server.ip} -U {USER}%{password} -c ls"
+    return f"smbclient //server/files -I {site.server.ip} -W WORKGROUP -U {USER}%{password} -c ls"
 
 
 @situation(4, 6)
@@ -148,7 +148,7 @@ def office_logins(site: Site) -> None:
         start(site.server)
 
     def logins(password: str) -> str:
-        kinit = f"echo {password} | kinit {USER} && echo in"
+        kinit = f"echo {password} | kinit -c ticket {USER} && echo in"
         return f"{mariadb(site, password)}; {smbclient(site, password)}; {kinit}"
 
     site.laptop.run(f"{logins('correct-hose')}; {repeat(15, logins(PASSWORD), 1)}", "^42$|firmware|^in$", 45)

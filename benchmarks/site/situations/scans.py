@@ -98,7 +98,7 @@ def traceroute(site: Site) -> None:
     """traceroute by UDP, ICMP and TCP, to a server and to a silent address"""
     for way in ("", "-I", "-T"):
         site.laptop.run(
-            f"traceroute -n {way} {site.cloud(10)}; traceroute -nw1 {way} {site.dead(9)}", r"^30 +\*"
+            f"traceroute -n {way} {site.cloud(10)}; traceroute -n -w 1 {way} {site.dead(9)}", r"^30 +\*"
         )
 
 
