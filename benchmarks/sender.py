@@ -4,6 +4,7 @@ import ctypes
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 class Sender:
     def __init__(self, path: Path) -> None:
-        (self._frames,) = read_frames([path.read_bytes()])
+        (self._frames,) = read_frames(BytesIO(path.read_bytes()))
         base = np.frombuffer(self._frames.data, np.uint8).ctypes.data
         self._vectors = np.stack([base + self._frames.start, self._frames.captured], axis=1)  # struct iovec
         self._messages = np.zeros((len(self._frames), 8), np.int64)  # struct mmsghdr, on 64 bits

@@ -5,10 +5,10 @@ import socket
 import struct
 from typing import Literal
 
-import numpy as np
-
-from edge_ids.capture.interface import Interface
-from edge_ids.capture.libpcap import CaptureError
+from edge_ids.capture.libpcap import CaptureError, FilterError
+from edge_ids.capture.ring import Ring
+from edge_ids.capture.tally import Tally
+from edge_ids.decode.decoder import decode
 from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
 from edge_ids.errors import EdgeIdsError
 
@@ -43,9 +43,8 @@ class Link:
         self._buffer_bytes = buffer_megabytes << 20
         self.state: State = "missing"
         self.failure = ""
-        self.packets = self.undecoded = 0
-        self.backlogged = False  # the last read left packets in the kernel's buffer
-        self._interface: Interface | None = None
+        self.tally = Tally()
+        self._ring: Ring | None = None
         self._index = 0
         self._earlier_drops = 0
         self.refresh()
@@ -54,51 +53,56 @@ class Link:
 
     @property
     def is_open(self) -> bool:
-        return self._interface is not None
+        return self._ring is not None
 
-    def fileno(self) -> int:
-        return self._interface.fileno() if self._interface else -1
+    @property
+    def packets(self) -> int:
+        return self.tally.counters()["packets_read"]
+
+    def has_frames(self) -> bool:
+        return self._ring is not None and self._ring.has_frames()
+
+    def is_filling(self) -> bool:
+        return self._ring is not None and self._ring.is_filling()
 
     def drops(self) -> int:
-        return self._earlier_drops + (self._interface.drops() if self._interface else 0)
+        return self._earlier_drops + (self._ring.drops() if self._ring else 0)
 
     def refresh(self) -> None:
         """Follow the interface: let go of one that went, and open one that came."""
         state, index = interface_state(self.name)
         usable = state in ("up", "without carrier")
-        if not usable or index != self._index:
-            if self.backlogged:
-                return  # what the buffer holds is read first
+        if self.has_frames() and (not usable or index != self._index):
+            return  # what the buffer holds is read first
+        if not usable or index != self._index or (self._ring and self._ring.has_failed()):
             self.close()
         self.state, self.failure = state, ""
-        if usable and not self._interface:
+        if usable and not self._ring:
             try:
-                self._interface, self._index = Interface(self.name, self.bpf, self._buffer_bytes), index
+                self._ring, self._index = Ring(self.name, self.bpf, self._buffer_bytes), index
             except CaptureError as error:
                 if interface_state(self.name) == (state, index):  # else it changed meanwhile
-                    self.state, self.failure = "failing", self._explain(str(error).rstrip("."))
+                    self.state, self.failure = "failing", self._explain(error)
 
-    def read(self) -> Traffic:
-        """What the kernel has ready, with its own time stamps."""
-        if not self._interface:
+    def read(self, enough: int) -> Traffic:
+        """What the kernel has ready, with its own time stamps, but not much more than `enough` frames."""
+        frames = self._ring.read(enough) if self._ring else None
+        if not frames:
             return NO_TRAFFIC
-        read = self._interface.read()
-        self.packets += len(read.traffic)
-        self.undecoded += int(np.count_nonzero(read.traffic.frames["uncounted"]))
-        self.backlogged = not read.exhausted
-        if read.error:
-            self.close()  # the next refresh finds out why, and opens it again
-        return read.traffic
+        traffic = decode(frames)
+        self.tally.add(traffic)
+        return traffic
 
     def close(self) -> None:
-        if self._interface:
-            self._earlier_drops += self._interface.drops()
-            self._interface.close()
-        self._interface, self.backlogged = None, False
+        if self._ring:
+            self._earlier_drops += self._ring.drops()
+            self._ring.close()
+        self._ring = None
 
-    def _explain(self, cause: str) -> str:
-        if "permission" in cause.lower():
+    def _explain(self, error: CaptureError) -> str:
+        cause = str(error).rstrip(".")
+        if isinstance(error, FilterError):
+            return f"The filter '{self.bpf}' is not valid on {self.name} ({cause}); write it as for tcpdump."
+        if "permi" in cause.lower():
             return f"No permission to capture on {self.name}; run as root, or grant CAP_NET_RAW."
-        if "BPF" in cause:
-            return f"The filter '{self.bpf}' is not valid on {self.name}; write it as for tcpdump."
         return f"Cannot capture on {self.name}: {cause}; check the interface."

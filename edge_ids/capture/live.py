@@ -1,27 +1,23 @@
-"""Packets from live interfaces, as one stream in time order with a clock that runs on a quiet link."""
+"""Traffic from live interfaces, as one stream in time order with a clock that runs on a quiet link."""
 
-import select
 import time
-from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
-
-from edge_ids.batch.hashing import hash_address, mix
 from edge_ids.capture.link import Link, unknown_interface
 from edge_ids.capture.live_clock import LiveClock
-from edge_ids.decode.frames import BATCH_FRAMES
+from edge_ids.capture.ring import BLOCK_TIMEOUT_MS
+from edge_ids.capture.tally import total
 from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
 from edge_ids.errors import EdgeIdsError
 
-BUSY_TICK_MS = 100  # the pipeline has a fixed cost for each call, so smaller batches wait this long
-QUIET_TICK_MS = 200
-KERNEL_DELAY_MS = 250  # a ring block is handed over within two of its 100 ms timeouts
-_REFRESH_MS = 500
-_MOST_WAITING = 3 * BATCH_FRAMES  # beyond this, packets stay in the kernel's buffer
+TICK_MS = 400  # the pipeline has a fixed cost for each call, so packets wait in the kernel's buffer
+KERNEL_DELAY_MS = 2 * BLOCK_TIMEOUT_MS + 30  # a block is handed over within two timeouts
+_NAP_MS, _BUSY_NAP_MS = 100, 25  # between looks at how full the buffers are
+_REFRESH_MS = 750
+_MOST_FRAMES = 24_576  # read in one poll, from all links together
 _DRAIN_SECONDS = 3.0
 
 
@@ -49,6 +45,7 @@ class LiveCapture:
         self.feeds: list[Feed] = []
         self._sieve, self._buffer_megabytes = sieve, buffer_megabytes
         self._now = self._polled_at = self._refreshed_at = self.clock.now()
+        self._hurried = False  # the last poll did not wait for its tick
         self._past_links: list[Link] = []
         with self.switching_to(interfaces, bpf, may_be_missing=True):
             pass
@@ -106,29 +103,22 @@ class LiveCapture:
 
     def counters(self) -> dict[str, int]:
         links = [*self._past_links, *(feed.link for feed in self.feeds)]
-        read, drops = sum(link.packets for link in links), sum(link.drops() for link in links)
-        return {
-            "kernel_packets": read + drops,
-            "kernel_drops": drops,
-            "packets_read": read,
-            "undecoded": sum(link.undecoded for link in links),
-        }
+        counters, drops = total(link.tally for link in links), sum(link.drops() for link in links)
+        return {"kernel_packets": counters["packets_read"] + drops, "kernel_drops": drops, **counters}
 
-    def poll(self) -> tuple[Traffic, int]:
-        """Wait for a tick or a full batch. Returns packets, and a time that no later packet precedes."""
-        while True:
-            self._collect()
-            held = any(len(feed.waiting) for feed in self.feeds)
-            present = self.clock.now()
-            wait = self._polled_at + (BUSY_TICK_MS if held else QUIET_TICK_MS) - present
-            if wait <= 0 or (held and sum(self._ready()) >= BATCH_FRAMES):
+    def poll(self, tick_ms: int = TICK_MS) -> tuple[Traffic, int]:
+        """Wait for a tick or a filling buffer. Returns traffic, and a time that no later frame precedes."""
+        nap, self._hurried = _BUSY_NAP_MS if self._hurried else _NAP_MS, False
+        while (wait := self._polled_at + tick_ms - self.clock.now()) > 0:
+            self._hurried = any(feed.link.is_filling() for feed in self.feeds)
+            if self._hurried:
                 break
-            hungry = [feed.link for feed in self.feeds if feed.link.is_open and not _is_full(feed)]
-            if not any(link.backlogged for link in hungry):
-                select.select(hungry, [], [], wait / 1000)
-        self._polled_at = present
-        if present - self._refreshed_at >= _REFRESH_MS:
-            self._refreshed_at = present
+            time.sleep(min(wait, nap) / 1000)
+        self._polled_at = self.clock.now()
+        for feed in self.feeds:
+            self._collect(feed)
+        if self._polled_at - self._refreshed_at >= _REFRESH_MS:
+            self._refreshed_at = self._polled_at
             for feed in self.feeds:
                 feed.link.refresh()
         return self._release(), self._now
@@ -137,59 +127,30 @@ class LiveCapture:
         """Poll until all that has arrived by now is handed out."""
         until, deadline = self.clock.now(), time.monotonic() + _DRAIN_SECONDS
         while self._now <= until and time.monotonic() < deadline:
-            yield self.poll()
+            yield self.poll(BLOCK_TIMEOUT_MS)
 
-    def _collect(self) -> None:
-        for feed in self.feeds:
-            if _is_full(feed):
-                continue
-            asked_at = self.clock.now()
-            traffic = feed.link.read()
-            if len(traffic):
-                traffic.frames["time"] = self.clock.place(traffic.frames["time"], feed.complete_until)
-                feed.complete_until = int(traffic.frames["time"][-1])
-                traffic = self._sieve(traffic) if self._sieve else traffic
-            if len(traffic):
-                feed.heard_at = asked_at
-                feed.waiting = Traffic.join([feed.waiting, traffic])
-            if not feed.link.backlogged:
-                feed.complete_until = max(feed.complete_until, asked_at - KERNEL_DELAY_MS)
-
-    def _horizon(self) -> int:
-        return min(feed.complete_until for feed in self.feeds)
-
-    def _ready(self) -> list[int]:
-        """How many packets of each feed no other link can still precede."""
-        horizon = self._horizon()
-        return [bisect_right(feed.waiting.frames["time"], horizon) for feed in self.feeds]
+    def _collect(self, feed: Feed) -> None:
+        share = _MOST_FRAMES // len(self.feeds)
+        if len(feed.waiting) >= share and feed.complete_until > self._now:
+            return  # another link is behind
+        traffic = feed.link.read(share)
+        is_behind = len(traffic) >= share // 2 and feed.link.has_frames()
+        if len(traffic):
+            times = traffic.frames["time"] = self.clock.place(traffic.frames["time"], feed.complete_until)
+            feed.complete_until = int(times[-1])
+            traffic = self._sieve(traffic) if self._sieve else traffic
+        if len(traffic):
+            feed.heard_at = self._polled_at
+            feed.waiting = Traffic.join([feed.waiting, traffic])
+        if not is_behind:
+            feed.complete_until = max(feed.complete_until, self._polled_at - KERNEL_DELAY_MS)
 
     def _release(self) -> Traffic:
-        self._now = self._horizon()
+        """Of several links, the last millisecond waits, so that the copies of a packet stay together."""
+        before, self._now = self._now, min(feed.complete_until for feed in self.feeds)
+        until = self._now + (len(self.feeds) == 1 or self._now == before)
         parts = []
-        for feed, ready in zip(self.feeds, self._ready(), strict=True):
-            if ready:
-                parts.append(feed.waiting.take(slice(ready)))
-                feed.waiting = feed.waiting.take(slice(ready, None))
-        return _merged(parts) if len(parts) > 1 else parts[0] if parts else NO_TRAFFIC
-
-
-def _is_full(feed: Feed) -> bool:
-    return len(feed.waiting) >= _MOST_WAITING
-
-
-def _merged(parts: list[Traffic]) -> Traffic:
-    """The links' packets in time order, and each only once if it crossed several of them.
-
-    Of packets with equal headers, those of the link that saw the most are kept.
-    """
-    traffic = Traffic.join(parts)
-    packets = traffic.frames
-    link = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-    hashes = mix(hash_address(packets, "src_ip"), hash_address(packets, "dst_ip") >> np.uint64(1))
-    for name in ("src_port", "dst_port", "protocol", "tcp_flags", "ip_size"):
-        hashes = mix(hashes, packets[name])
-    header = np.unique(hashes, return_inverse=True)[1]
-    seen = np.bincount(header * len(parts) + link, minlength=(header.max() + 1) * len(parts))
-    kept = np.flatnonzero(link == seen.reshape(-1, len(parts)).argmax(axis=1)[header])
-    kept = kept[np.argsort(packets["time"][kept], kind="stable")]
-    return traffic.take(kept)
+        for feed in self.feeds:
+            part, feed.waiting = feed.waiting.split(until)
+            parts.append(part)
+        return Traffic.merge(parts)

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from edge_ids.batch.arrays import Array
+from edge_ids.batch.arrays import Array, never_decreasing
 
 _STEP_MS = 20  # a smaller change of the offset is only the delay between reading the two clocks
 
@@ -42,4 +42,4 @@ class LiveClock:
             earlier = stamps - self._earlier_offset
             misfit, earlier_misfit = (np.abs(each - each.clip(floor, present)) for each in (times, earlier))
             times = np.where(earlier_misfit < misfit, earlier, times)
-        return np.maximum.accumulate(times.clip(floor, present))
+        return never_decreasing(np.minimum(times, present), floor)

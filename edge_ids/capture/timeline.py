@@ -2,12 +2,12 @@
 
 A stamp is judged by the medians of the stamps just before and just after it. One that disagrees with
 both is a stray, and takes the time of the packet before it. A step back that lasts is a clock that was
-set, or another recording: all later times are shifted. Disorder below the tolerance is flattened.
+set: all later times are shifted. Disorder below the tolerance is flattened.
 """
 
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -30,49 +30,38 @@ def middle_stamp(stamps: Array) -> int:
 class Timeline:
     """The result does not depend on where one batch ends and the next begins."""
 
-    def __init__(self) -> None:
+    def __init__(self, shift: int = 0) -> None:
         self._waiting: deque[Traffic] = deque()  # batches whose following stamps are not all known yet
         self._earlier = np.full(WITNESSES, _NEVER)  # the stamps before the waiting batches
         self._trusted = _NEVER  # the latest stamp that was no stray
         self._now = 0
-        self._shift_starts, self._shifts = [0], [0]
+        self._shift_starts, self._shifts = [0], [shift]
 
-    def add(self, traffic: Traffic) -> Iterator[Traffic]:
-        """Take a non-empty batch, and give the batches whose times are now repaired, in place."""
-        stamps = traffic.frames["time"]
-        if stamps.view(np.uint64).max() >= _STAMP_RANGE_MS:  # libpcap reads years past 2038 as negative
-            stamps %= _STAMP_RANGE_MS
-        self._waiting.append(traffic)
-        while sum(map(len, self._waiting)) - len(self._waiting[0]) >= WITNESSES:
-            yield self._repair_next()
-
-    def flush(self) -> Iterator[Traffic]:
+    def repair(self, batches: Iterable[Traffic], latest: int | None = None) -> Iterator[Traffic]:
+        """Repairs the times of non-empty batches in place. `latest` stands in for stamps after the last."""
+        for traffic in batches:
+            stamps = traffic.frames["time"]
+            if stamps.view(np.uint64).max() >= _STAMP_RANGE_MS:  # pcapng can hold any year
+                stamps %= _STAMP_RANGE_MS
+            self._waiting.append(traffic)
+            while sum(map(len, self._waiting)) - len(self._waiting[0]) >= WITNESSES:
+                yield self._repair_next(latest)
         while self._waiting:
-            yield self._repair_next()
-
-    def start_file(self, first_stamp: int) -> Iterator[Traffic]:
-        """A file that overlaps the one before is another recording, and is played well after it."""
-        known = np.concatenate(
-            [self._earlier, *(batch.frames["time"][-WITNESSES:] for batch in self._waiting)]
-        )
-        last = known[known != _NEVER][::-1]
-        if len(last) and first_stamp < middle_stamp(last) - TOLERANCE_MS:
-            yield from self.flush()
-            self._earlier[:] = self._trusted = _NEVER
-            self._shift_starts.append(self._now + RECORDING_GAP_MS // 2)
-            self._shifts.append(self._now + RECORDING_GAP_MS - first_stamp)
+            yield self._repair_next(latest)
 
     def wall_time(self, time: int) -> int:
         """The recorded time for a repaired one."""
         return time - self._shifts[max(bisect_right(self._shift_starts, time) - 1, 0)]
 
-    def _repair_next(self) -> Traffic:
+    def _repair_next(self, latest: int | None) -> Traffic:
         traffic = self._waiting.popleft()
         packets = traffic.frames
         later = [batch.frames["time"][:WITNESSES] for batch in self._waiting]
         known = np.concatenate([self._earlier, packets["time"], *later])
         missing = max(len(packets) + 2 * WITNESSES - len(known), 0)
-        known = np.append(known, known[-1:].repeat(missing))[: len(packets) + 2 * WITNESSES]
+        known = np.append(known, np.full(missing, min(known[-1], latest or known[-1])))[
+            : len(packets) + 2 * WITNESSES
+        ]
         self._earlier = known[len(packets) : -WITNESSES].copy()
         highest = never_decreasing(known, _NEVER)
         in_order = (highest - known).max() <= TOLERANCE_MS and self._trusted <= highest[WITNESSES]

@@ -9,8 +9,14 @@ from numpy.typing import DTypeLike
 from edge_ids.batch.arrays import Array
 
 Bytes = bytes | bytearray | memoryview
-BATCH_FRAMES = 12_288  # more is slightly faster, but a flood of new flows then needs more memory
+BATCH_FRAMES = 16_384  # more is slightly faster, but a flood of new flows then needs more memory
 PADDING = bytes(64)  # ends the data, so that a header which is cut short can still be gathered
+
+
+def in_batches(count: int) -> list[slice]:
+    """Slices of about equal length."""
+    batches = -(-count // BATCH_FRAMES)
+    return [slice(count * each // batches, count * (each + 1) // batches) for each in range(batches)]
 
 
 def gather(data: Bytes, dtype: DTypeLike, positions: Array) -> Array:
@@ -32,10 +38,11 @@ class Frames:
     sent: Array  # bytes on the wire
     time: Array  # milliseconds
     link_type: Array
+    interface: Array
 
     def __len__(self) -> int:
         return len(self.start)
 
     def __getitem__(self, rows: slice | Array) -> Self:
-        columns = self.start, self.captured, self.sent, self.time, self.link_type
+        columns = self.start, self.captured, self.sent, self.time, self.link_type, self.interface
         return type(self)(self.data, *(column[rows] for column in columns))

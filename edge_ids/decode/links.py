@@ -2,29 +2,68 @@
 
 import numpy as np
 
-from edge_ids.decode.layer import ETHERNET, IP, LINK, NOTHING, PPP, Layer, Next, Step
+from edge_ids.batch.arrays import Array
+from edge_ids.decode.layer import ETHERNET, IP, LINK, NOT_IP, PPP, UNREADABLE, WIFI, Kind, Layer, Next, Step
+from edge_ids.decode.packets import IPV4
 
-_LLC, _WIFI, _MPLS, _PPPOE = 4, LINK + 105, 0x8847, 0x8864
+_LLC, _MPLS, _PPPOE, _EDSA = 4, 0x8847, 0x8864, 0xDADA
 _SNAP = 0xAAAA03
 _NFLOG_PAYLOAD, _MAX_NFLOG_ATTRIBUTES = 9, 32
 # Between an 802.11 header and its LLC: nothing, padding, a mesh header, a spent IV, an A-MSDU header.
 _WIFI_GAPS = (0, 2, 6, 8, 14, 16)
+_ETHERNET_HEADER = np.dtype([("macs", "V12"), ("type", ">u2"), ("", "V2")])
+
+
+def _next_by_type(layer: Layer, ether_type: Array, length: int) -> Next:
+    """A frame that ends here, as ARP does, keeps its type and the place of what it carries."""
+    ether_type = ether_type.astype(np.uint16)
+    if (ether_type == IPV4).all():
+        return IPV4, length
+    is_type = ether_type > 1500  # or else the length of an 802.3 frame
+    layer.packets["ether_type"], layer.packets["network_at"] = ether_type * is_type, layer.position + length
+    return np.where(is_type, ether_type, _LLC), length
+
+
+def _store_macs(layer: Layer) -> Array:
+    header, packets = layer.read(_ETHERNET_HEADER), layer.packets
+    packets.getfield("V12", packets.dtype.fields["dst_mac"][1])[:] = header["macs"]
+    return header
 
 
 def _ethernet(layer: Layer) -> Next:
-    header = layer.read([("dst", "V6"), ("src", "V6"), ("type", ">u2")])
-    layer.store("dst_mac", header["dst"])
-    layer.store("src_mac", header["src"])
-    return np.where(header["type"] <= 1500, _LLC, header["type"]), 14
+    return _next_by_type(layer, _store_macs(layer)["type"], 14)
 
 
 def _llc(layer: Layer) -> Next:
-    return np.where(layer.number(">u4") >> 8 == _SNAP, layer.number(">u2", 6), NOTHING), 8
+    is_snap = layer.read(">u4") >> 8 == _SNAP
+    kind, length = _next_by_type(layer, layer.read(">u2", 6) * is_snap, 8)
+    return np.where(kind == _LLC, NOT_IP, kind), length * is_snap
 
 
 def _vlan(layer: Layer) -> Next:
-    layer.store("vlan_id", layer.number(">u2") & 0xFFF)
-    return layer.number(">u2", 2), 4
+    tag = layer.read(">u4").astype(np.uint32)
+    layer.packets["vlan_id"] = tag >> 16 & 0xFFF
+    return _next_by_type(layer, tag, 4)
+
+
+def _marvell_tag(layer: Layer, offset: int) -> Next:
+    """The switch folds a frame's VLAN tag into its own, and sets a bit to say so."""
+    tag = layer.read(">u4", offset)
+    layer.packets["vlan_id"] = (tag & 0xFFF) * (tag >> 29 & 1)
+    return _next_by_type(layer, layer.read(">u2", offset + 4), offset + 6)
+
+
+def _ethernet_with_marvell_tag(offset: int) -> Step:
+    def step(layer: Layer) -> Next:
+        _store_macs(layer)
+        return _marvell_tag(layer, offset)
+
+    return step
+
+
+def _ethernet_with_broadcom_tag(layer: Layer) -> Next:
+    _store_macs(layer)
+    return _next_by_type(layer, layer.read(">u2", 16), 18)
 
 
 def _mpls(layer: Layer) -> Next:
@@ -39,21 +78,27 @@ def _ppp(layer: Layer) -> Next:
     length = framing + 2 - (layer.number("u1", framing) & 1)  # a protocol may be compressed to one byte
     protocol = layer.number("u1", length - 1)
     is_ip = (layer.number("u1", framing) % 2 == 1) | (layer.number("u1", framing) == 0)
-    kind = np.where(is_ip & ((protocol == 0x21) | (protocol == 0x57)), IP, NOTHING)
+    kind = np.where(is_ip & ((protocol == 0x21) | (protocol == 0x57)), IP, NOT_IP)
     return np.where(is_cisco, layer.number(">u2", 2), kind), np.where(is_cisco, 4, length)
 
 
-def _cooked(type_at: int, address_length_at: int, address_at: int, length: int) -> Step:
-    def step(layer: Layer) -> Next:
-        with_mac = layer.where(layer.number("u1", address_length_at) == 6)
-        with_mac.store("src_mac", with_mac.read("V6", address_at))
-        return layer.number(">u2", type_at), length
+def _store_sender(layer: Layer, length_at: int, address_at: int) -> None:
+    np.copyto(layer.packets["src_mac"], layer.read("V6", address_at), where=layer.read("u1", length_at) == 6)
 
-    return step
+
+def _cooked(layer: Layer) -> Next:
+    _store_sender(layer, 5, 6)
+    return _next_by_type(layer, layer.read(">u2", 14), 16)
+
+
+def _cooked_2(layer: Layer) -> Next:
+    _store_sender(layer, 11, 12)
+    layer.packets["interface"] ^= layer.read(">u4", 4) << 16
+    return _next_by_type(layer, layer.read(">u2"), 20)
 
 
 def _nflog(layer: Layer) -> Next:
-    offset = np.full(len(layer.rows), 4)
+    offset = np.full(len(layer.position), 4)
     # Attributes are in the recording host's byte order, which shows in the first one's small type.
     is_big_endian = layer.number("u1", 6) == 0
     for _ in range(_MAX_NFLOG_ATTRIBUTES):
@@ -62,39 +107,54 @@ def _nflog(layer: Layer) -> Next:
             break
         length = np.where(is_big_endian, layer.number(">u2", offset), layer.number("<u2", offset))
         offset += np.where(found, 0, length + 3 & ~3)
-    return np.where(found, IP, NOTHING), offset + 4
+    return np.where(found, IP, NOT_IP), (offset + 4) * found
+
+
+def _pflog(layer: Layer) -> Next:
+    return IP, layer.number("u1") + 3 & ~3
 
 
 def _radio(layer: Layer) -> Next:
-    return _WIFI, layer.number("<u2", 2)
+    return WIFI, layer.number("<u2", 2)
 
 
 def _wifi(layer: Layer) -> Next:
-    control, flags = layer.number("u1"), layer.number("u1", 1)
+    first, second = layer.number("u1"), layer.number("u1", 1)
+    is_swapped = first & 3 > 0  # no version of 802.11; Cisco's access points swap the two bytes in CAPWAP
+    control, flags = np.where(is_swapped, second, first), np.where(is_swapped, first, second)
     to_ds, from_ds, has_qos = flags & 1 > 0, flags & 2 > 0, control & 0x80 > 0
-    layer.store("dst_mac", layer.read("V6", np.where(to_ds, 16, 4)))
-    layer.store("src_mac", layer.read("V6", np.select([to_ds & from_ds, from_ds], [24, 16], 10)))
+    layer.packets["dst_mac"] = layer.read("V6", np.where(to_ds, 16, 4))
+    layer.packets["src_mac"] = layer.read("V6", np.select([to_ds & from_ds, from_ds], [24, 16], 10))
     length = 24 + 6 * (to_ds & from_ds) + has_qos * (2 + 4 * (flags >> 7))
-    gap = np.select([layer.number(">u4", length + gap) >> 8 == _SNAP for gap in _WIFI_GAPS], _WIFI_GAPS, -1)
-    return np.where((control & 0x4C == 0x08) & (gap >= 0), _LLC, NOTHING), length + gap  # frames with data
+    gap = np.select([layer.read(">u4", length + gap) >> 8 == _SNAP for gap in _WIFI_GAPS], _WIFI_GAPS, -1)
+    has_data = control & 0x4F == 0x08
+    kind = np.where(has_data, np.where(gap >= 0, _LLC, UNREADABLE), NOT_IP)
+    return kind, (length + gap) * (kind == _LLC)
 
 
-def _skip(length: int, kind: int) -> Step:
+def _skip(length: int, kind: Kind) -> Step:
     return lambda _: (kind, length)
 
 
-LINK_STEPS: dict[int, Step] = {
+# From the outside in, so that a usual frame is decoded in one round.
+LINK_STEPS: dict[Kind, Step] = {
+    **dict.fromkeys((LINK + 127, LINK + 192), _radio),  # radiotap and PPI
+    WIFI: _wifi,
+    LINK + 113: _cooked,
+    LINK + 276: _cooked_2,
+    LINK + 281: _ethernet_with_broadcom_tag,
+    LINK + 282: _skip(4, ETHERNET),  # Broadcom's tag in front
+    LINK + 284: _ethernet_with_marvell_tag(12),  # DSA
+    LINK + 285: _ethernet_with_marvell_tag(16),  # EDSA
     ETHERNET: _ethernet,
-    _LLC: _llc,
+    _EDSA: lambda layer: _marvell_tag(layer, 2),
     **dict.fromkeys((0x8100, 0x88A8, 0x9100), _vlan),
+    _LLC: _llc,
     **dict.fromkeys((_MPLS, 0x8848), _mpls),
     **dict.fromkeys((_PPPOE, LINK + 51), _skip(6, PPP)),
     **dict.fromkeys((PPP, LINK + 50, LINK + 104), _ppp),
     **dict.fromkeys((LINK + 0, LINK + 108), _skip(4, IP)),  # loopback
-    **dict.fromkeys((LINK + 12, LINK + 14, LINK + 101, LINK + 228, LINK + 229), _skip(0, IP)),  # raw IP
-    LINK + 113: _cooked(type_at=14, address_length_at=5, address_at=6, length=16),
-    LINK + 276: _cooked(type_at=0, address_length_at=11, address_at=12, length=20),
+    **dict.fromkeys((LINK + 12, LINK + 14, LINK + 228, LINK + 229), _skip(0, IP)),  # other numbers for raw IP
+    LINK + 117: _pflog,
     LINK + 239: _nflog,
-    _WIFI: _wifi,
-    **dict.fromkeys((LINK + 127, LINK + 192), _radio),  # radiotap and PPI
 }

@@ -33,6 +33,7 @@ PACKET = np.dtype(
         ("wire_size", "u4"),
         ("tcp_seq", "u4"),
         *((name, "i4") for name in POSITIONS),
+        ("interface", "u4"),  # tells apart the places where frames were captured, and means nothing else
         ("ip_id", "u2"),
         ("ether_type", "u2"),  # of what lies at `network_at`
         ("link_type", "u2"),

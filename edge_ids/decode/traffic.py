@@ -1,5 +1,6 @@
 """A batch of decoded frames, with the bytes that they came from."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -53,6 +54,21 @@ class Traffic:
                 frames[name][row : row + len(part)] += size - start
             row, size = row + len(part), size + end - start
         return Traffic(frames, b"".join((*pieces, PADDING)))
+
+    @staticmethod
+    def merge(parts: Sequence["Traffic"]) -> "Traffic":
+        """In time order."""
+        joined = Traffic.join(parts)
+        if any(joined is part for part in parts):
+            return joined
+        return joined.take(joined.frames["time"].argsort(kind="stable"))
+
+    def split(self, time: int) -> tuple["Traffic", "Traffic"]:
+        """The frames before a time, and the rest."""
+        early = bisect_left(self.frames["time"], time)
+        if early in (0, len(self)):
+            return (self, NO_TRAFFIC) if early else (NO_TRAFFIC, self)
+        return self.take(slice(early)), self.take(slice(early, None))
 
     def frame(self, row: np.void) -> bytes:
         return bytes(self.data[row["frame_at"] : row["frame_end"]])

@@ -22,7 +22,7 @@ WORDS = ("flow_id", "side", "first_seen", "last_seen", "time", *SUMS, *NEWS, *MA
 
 # A snapshot begins with the identity of its first packet: addresses, ports, protocol and TCP flags.
 IDENTITY_WORDS = IDENTITY.itemsize // 8
-WIDTH = IDENTITY_WORDS + len(WORDS)
+WIDTH = IDENTITY_WORDS + len(WORDS) + 1
 
 
 def column(name: str) -> int:
@@ -34,7 +34,9 @@ def columns(names: tuple[str, ...]) -> slice:
     return slice(column(names[0]), column(names[-1]) + 1)
 
 
-FLOW = np.dtype([*IDENTITY.descr, *((name, "i8") for name in WORDS)])
+# One more word, which the meter leaves at zero for the dissector to fill in.
+_DISSECTED = [("category", "u1"), ("resolved", "u1"), ("spare", "V6")]
+FLOW = np.dtype([*IDENTITY.descr, *((name, "i8") for name in WORDS), *_DISSECTED])
 Flows = Array  # of dtype FLOW
 NO_FLOWS: Flows = np.zeros(0, FLOW)
 

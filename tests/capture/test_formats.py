@@ -3,15 +3,17 @@
 import gzip
 import json
 import shutil
+from itertools import cycle
 
 import pytest
 
 from benchmarks.formats import compare
-from tests.capture import wire
-from tests.capture.wire import LINKS, ethernet, pcap, pcapng, stamped, written
+from tests.capture.writing import pcap, pcapng, stamped, written
+from tests.decode import framings
+from tests.support.frames import refused_scan
 from tests.support.models import rule_model
 
-RECORDS = stamped(map(ethernet, wire.scan()))
+RECORDS = stamped(refused_scan())
 
 
 @pytest.fixture(scope="module")
@@ -27,16 +29,20 @@ def replay(cli, tmp_path_factory):
     return run
 
 
-@pytest.mark.parametrize("version", [4, 6])
-def test_one_attack_gives_one_alert_in_every_link_type(replay, tmp_path, version):
-    """The files overlap in time, so each is played as a recording of its own."""
-    for name, (link_type, frame) in LINKS.items():
-        records = stamped(map(frame, wire.scan(version)))
-        written(tmp_path, pcap(records, link_type), f"{name}.pcap")
-        written(tmp_path, gzip.compress(pcapng(records, [link_type], ">")), f"{name}.pcapng.gz")
-    (expected,), _, _ = replay(tmp_path / "ethernet.pcap")
-    assert expected[1:3] == wire.ENDS[version]
-    assert replay(tmp_path) == ([expected] * 2 * len(LINKS), 2 * len(LINKS) * 600, "")
+def test_one_scan_over_every_link_type_gives_one_alert(replay, tmp_path):
+    link_types, frames = zip(*framings.FRAMINGS.values(), strict=True)
+    records = stamped(frame(packet) for frame, packet in zip(cycle(frames), framings.refused_scan(ports=150)))
+    path = written(tmp_path, gzip.compress(pcapng(records, link_types, ">")))
+    ((_, *parties, _),), packets, errors = replay(path)
+    assert (tuple(parties), packets, errors) == (framings.ENDS[4], 300, "")
+
+
+@pytest.mark.parametrize(
+    ("name", "count"), [("scan_tzsp", 1), ("scan_capwap", 1), ("scan_dsa_edsa", 1), ("tzsp_download", 0)]
+)
+def test_traffic_in_a_mirrors_tunnel_or_behind_a_switch_tag_is_judged_itself(replay, data, name, count):
+    alerts = replay(data / f"situations/{name}.pcap.gz")[0]
+    assert [alert[1:3] for alert in alerts] == [("192.168.1.66", "192.168.1.40")] * count
 
 
 def test_a_cut_stream_gives_its_alert_and_then_fails(replay, tmp_path):

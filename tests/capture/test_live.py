@@ -5,9 +5,8 @@ import pytest
 
 from edge_ids.batch.arrays import join_records
 from edge_ids.capture import live_clock
-from edge_ids.capture.live import BUSY_TICK_MS, LiveCapture
+from edge_ids.capture.live import TICK_MS, LiveCapture
 from edge_ids.decode.packets import NO_PACKETS
-from tests.support.fixtures import site  # noqa: F401
 from tests.support.frames import tcp_frame
 from tests.support.waiting import until
 
@@ -15,7 +14,7 @@ YEAR_MS = 365 * 86_400_000
 
 
 @pytest.fixture
-def wire(site):  # noqa: F811
+def wire(site):
     """The site, with this thread on the gateway and two more cables that carry only what is injected."""
     for name in ("a", "b"):
         site.gateway.cable(site.peer, f"tap_{name}", addressed=False)
@@ -29,19 +28,18 @@ def probes(ports):
 
 def drained(capture):
     polls = list(capture.drain())
-    times = [moment for packets, now in polls for moment in (*packets["time"], now)]
+    times = [moment for traffic, now in polls for moment in (*traffic.frames["time"], now)]
     assert times == sorted(times)
-    return join_records([NO_PACKETS, *(packets for packets, _ in polls)])
+    return join_records([NO_PACKETS, *(traffic.packets for traffic, _ in polls)])
 
 
-def test_two_interfaces_give_one_ordered_stream_with_shared_packets_once(wire):
-    with LiveCapture(["tap_a", "any", "tap_b"], "tcp and not port 7") as capture:
+def test_two_interfaces_give_one_ordered_stream(wire):
+    with LiveCapture(["tap_a", "tap_b"], "tcp and not port 7") as capture:
         for port in range(1, 13):
             wire.peer.inject(probes([port, port]), "tap_a" if port % 2 else "tap_b")
-        ports = drained(capture)["dst_port"]
-        assert capture.counters()["packets_read"] == 2 * 22
-    # The copies of a link's last packet may fall on both sides of a batch's end.
-    assert list(ports[ports <= 10]) == sorted([1, 2, 3, 4, 5, 6, 8, 9, 10] * 2)
+            time.sleep(0.002)
+        assert list(drained(capture)["dst_port"]) == sorted([*range(1, 7), *range(8, 13)] * 2)
+        assert capture.counters()["packets_read"] == 22
 
 
 @pytest.mark.parametrize("outage", ["down", "deleted", "swapped unnoticed"])
@@ -52,23 +50,24 @@ def test_capture_goes_on_after_an_outage(wire, outage):
         assert len(drained(capture)) == 1
         wire.gateway.ip("link set tap_a down" if outage == "down" else "link delete tap_a")
         if outage != "swapped unnoticed":
-            until(lambda: capture.poll() and link.state == ("down" if outage == "down" else "missing"))
+            until(lambda: capture.poll(50) and link.state == ("down" if outage == "down" else "missing"))
         if outage == "down":
             wire.gateway.ip("link set tap_a up")
         else:
             wire.gateway.cable(wire.peer, "tap_a", addressed=False)
-        until(lambda: wire.peer.inject(probes([2]), "tap_a") or len(capture.poll()[0]))
+        until(lambda: wire.peer.inject(probes([2]), "tap_a") or len(capture.poll(50)[0]))
         assert link.packets >= 2
 
 
-def test_small_batches_come_at_most_ten_times_a_second(wire):
-    with LiveCapture(["tap_a"]) as capture:
-        capture.poll()
+def test_a_poll_waits_for_its_tick_unless_the_buffer_is_filling(wire):
+    with LiveCapture(["tap_a"], buffer_megabytes=4) as capture:
         began = time.monotonic()
-        for _ in range(5):
-            wire.peer.inject(probes(range(1, 3000)), "tap_a")
-            capture.poll()
-        assert time.monotonic() - began > 4.5 * BUSY_TICK_MS / 1000
+        capture.poll(0)
+        wire.peer.inject(probes(range(1, 1000)), "tap_a")
+        capture.poll()
+        assert time.monotonic() - began > 0.99 * TICK_MS / 1000
+        wire.peer.inject(probes(range(15_000)), "tap_a")
+        assert len(capture.poll(tick_ms=600_000)[0]) > 5_000
 
 
 @pytest.mark.parametrize("step", [5 * YEAR_MS, -YEAR_MS, 3000, -3000])

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_ids.capture.timeline import Timeline
+from edge_ids.decode.traffic import Traffic
 from tests.builders import packets
 
 START = 1_700_000_000_000
@@ -11,11 +12,9 @@ YEAR = 365 * 86_400_000
 
 
 def repair(stamps, batch=1000):
-    timeline, done = Timeline(), []
-    for start in range(0, len(stamps), batch):
-        done += timeline.add(packets(stamps[start : start + batch]))
-    done += timeline.flush()
-    times = np.concatenate([part["time"] for part in done]).tolist()
+    timeline = Timeline()
+    batches = (Traffic(packets(stamps[start : start + batch])) for start in range(0, len(stamps), batch))
+    times = np.concatenate([part.frames["time"] for part in timeline.repair(batches)]).tolist()
     return times, [timeline.wall_time(time) for time in times]
 
 

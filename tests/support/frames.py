@@ -1,6 +1,7 @@
 """Frames for tests: from scapy's packets to traffic or a capture file, and quick TCP frames in bulk."""
 
 import struct
+from io import BytesIO
 
 from edge_ids.capture.containers import read_frames
 from edge_ids.decode.decoder import decode
@@ -19,7 +20,8 @@ def pcap_of(scapy_packets, link_type=1):
 
 
 def traffic_of(scapy_packets, link_type=1):
-    return Traffic.join([decode(frames) for frames in read_frames([pcap_of(scapy_packets, link_type)])])
+    capture = BytesIO(pcap_of(scapy_packets, link_type))
+    return Traffic.join([decode(frames) for frames in read_frames(capture)])
 
 
 def write_capture(path, scapy_packets, link_type=1):

@@ -1,0 +1,180 @@
+"""One interface's packet socket, whose ring the kernel fills and numpy reads a few blocks at a time.
+
+The layouts are those of TPACKET_V3 in linux/if_packet.h.
+"""
+
+import mmap
+import socket
+import struct
+from contextlib import ExitStack
+
+import numpy as np
+
+from edge_ids.batch.arrays import Array
+from edge_ids.capture.filtering import kernel_filter
+from edge_ids.capture.libpcap import CaptureError, Probe
+from edge_ids.capture.walk import NO_GUESSES, walk
+from edge_ids.decode.frames import PADDING, Frames, gather
+
+BLOCK_TIMEOUT_MS = 50  # after this the kernel hands over a block that is not full
+_BLOCK_BYTES = 1 << 16
+_WORTH_GUESSING = 256  # frames
+
+_SOL_PACKET, _ADD_MEMBERSHIP, _RX_RING, _STATISTICS, _VERSION, _TPACKET_V3 = 263, 1, 5, 6, 10, 2
+_ATTACH_FILTER, _PROMISCUOUS, _ALL_PROTOCOLS = 26, 1, 3
+_READY, _HAS_VLAN, _HAS_VLAN_TYPE = 0x01, 0x10, 0x40
+_LOOPBACK = 772
+_ETHERNET, _COOKED = 1, 113
+_COOKED_BYTES, _TAG_BYTES = 16, 4
+_LINK_BYTES = {_ETHERNET: 14, _COOKED: _COOKED_BYTES}  # of the link types that end in an EtherType
+_STATUS, _COUNT, _FIRST, _LENGTH = 2, 3, 4, 5  # the words of a block's header
+_RECORD = np.dtype(
+    {
+        "names": [
+            "next",
+            "seconds",
+            "nanoseconds",
+            "captured",
+            "sent",
+            "status",
+            "frame",
+            "vlan",
+            "vlan_type",
+        ],
+        "formats": ["u4", "u4", "u4", "u4", "u4", "u4", "u2", "u4", "u2"],
+        "offsets": [0, 4, 8, 12, 16, 20, 24, 32, 36],
+    }
+)
+_ADDRESS_AT = 48  # in a record: a struct sockaddr_ll
+_ADDRESS = np.dtype(
+    [
+        ("family", "u2"),
+        ("protocol", ">u2"),
+        ("interface", "u4"),
+        ("hardware", "u2"),
+        ("direction", "u1"),
+        ("length", "u1"),
+        ("mac", "V8"),
+    ]
+)
+_COOKED_HEADER = np.dtype(
+    [("direction", ">u2"), ("hardware", ">u2"), ("length", ">u2"), ("mac", "V8"), ("protocol", ">u2")]
+)
+_sizes_at = struct.Struct("12xI8xH").unpack_from
+
+
+class Ring:
+    """Opening raises CaptureError with the cause."""
+
+    def __init__(self, name: str, bpf: str | None, buffer_bytes: int) -> None:
+        with Probe(name) as probe:
+            self._link_type, instructions = probe.link_type, kernel_filter(probe, bpf)
+        self._blocks = buffer_bytes // _BLOCK_BYTES
+        self._next = self._drops = 0
+        try:
+            with ExitStack() as undo:
+                self._open(name, instructions, undo)
+                self._resources = undo.pop_all()
+        except OSError as error:
+            raise CaptureError(error.strerror) from error
+
+    def _open(self, name: str, instructions: Array, resources: ExitStack) -> None:
+        kind = socket.SOCK_DGRAM if self._link_type == _COOKED else socket.SOCK_RAW
+        protocol = socket.htons(_ALL_PROTOCOLS) if name == "any" else 0  # else nothing comes before `bind`
+        self._socket = link = resources.enter_context(socket.socket(socket.AF_PACKET, kind, protocol))
+        program = struct.pack("HP", len(instructions), instructions.ctypes.data)
+        link.setsockopt(socket.SOL_SOCKET, _ATTACH_FILTER, program)
+        link.setsockopt(_SOL_PACKET, _VERSION, _TPACKET_V3)
+        layout = _BLOCK_BYTES, self._blocks  # of the blocks, and again of "frames", which V3 only checks
+        link.setsockopt(_SOL_PACKET, _RX_RING, struct.pack("7I", *layout, *layout, BLOCK_TIMEOUT_MS, 0, 0))
+        memory = resources.enter_context(mmap.mmap(link.fileno(), _BLOCK_BYTES * self._blocks))
+        self._bytes = resources.enter_context(memoryview(memory))
+        self._words = resources.enter_context(self._bytes.cast("I"))
+        if name != "any":
+            membership = struct.pack("iHH8x", socket.if_nametoindex(name), _PROMISCUOUS, 0)
+            link.setsockopt(_SOL_PACKET, _ADD_MEMBERSHIP, membership)
+            link.bind((name, _ALL_PROTOCOLS))
+
+    def has_frames(self) -> bool:
+        return self._is_ready(0)
+
+    def is_filling(self) -> bool:
+        return self._is_ready(self._blocks // 3)
+
+    def has_failed(self) -> bool:
+        """Whether the interface has gone down or away since this was last asked."""
+        return self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) != 0
+
+    def drops(self) -> int:
+        """Packets that the kernel dropped since opening, because they were not read in time."""
+        self._drops += struct.unpack("3I", self._socket.getsockopt(_SOL_PACKET, _STATISTICS, 12))[1]
+        return self._drops
+
+    def read(self, enough: int) -> Frames | None:
+        """The frames of the blocks that are ready, or of the first that hold `enough`."""
+        words, headers, count = self._words, [], 0
+        while count < enough and len(headers) < self._blocks and self._is_ready(len(headers)):
+            headers.append(self._header(len(headers)))
+            count += words[headers[-1] + _COUNT]
+        if not headers:
+            return None
+        self.drops()  # takes the ring's lock, after which ARM too must show all that the kernel wrote
+        used = (self._bytes[4 * at + words[at + _FIRST] : 4 * at + words[at + _LENGTH]] for at in headers)
+        data = bytearray().join([*used, PADDING])
+        for at in headers:
+            words[at + _STATUS] = 0
+        self._next += len(headers)
+        return _frames(data, _records(data, count), self._link_type) if count else None
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def _header(self, ahead: int) -> int:
+        return (self._next + ahead) % self._blocks * (_BLOCK_BYTES // 4)
+
+    def _is_ready(self, ahead: int) -> bool:
+        return bool(self._words[self._header(ahead) + _STATUS] & _READY)
+
+
+def _records(data: bytearray, count: int) -> Array:
+    """Where each record begins. They are aligned to eight bytes, and most are of the same few seconds."""
+    end, guesses, sizes = len(data) - len(PADDING), NO_GUESSES, NO_GUESSES
+    if count >= _WORTH_GUESSING:
+        words = np.frombuffer(data, "<u8", end // 8)
+        guesses = 8 * np.flatnonzero(words - (words[0] >> 32 << 32) < 3 << 32)
+        found = gather(data, _RECORD, guesses)
+        sizes = found["frame"] + found["captured"].astype(np.intp) + 7 & ~7
+        stated = found["next"].copy()  # zero in a block's last record
+        plausible = (sizes > _ADDRESS_AT) & (sizes <= _BLOCK_BYTES) & ((stated == sizes) | (stated == 0))
+        guesses, sizes = guesses[plausible], sizes[plausible]
+    return walk(0, end, guesses, sizes, lambda at: sum(_sizes_at(data, at)) + 7 & ~7)
+
+
+def _frames(data: bytearray, starts: Array, link_type: int) -> Frames:
+    """Puts back in front of each frame what the kernel keeps apart from it, as libpcap would."""
+    record, address = gather(data, _RECORD, starts), gather(data, _ADDRESS, starts + _ADDRESS_AT)
+    start = starts + record["frame"]
+    end, missing = start + record["captured"], record["sent"] - record["captured"]
+    if link_type == _COOKED:
+        header = np.empty(len(starts), _COOKED_HEADER)
+        for name in _COOKED_HEADER.names or ():
+            header[name] = address[name]
+        start -= _COOKED_BYTES
+        _write(data, start, header)
+    tagged = np.flatnonzero(record["status"] & _HAS_VLAN > 0)
+    if len(tagged) and link_type in _LINK_BYTES:
+        before_type, tags = _LINK_BYTES[link_type] - 2, record.take(tagged)
+        kind = np.where(tags["status"] & _HAS_VLAN_TYPE, tags["vlan_type"], 0x8100).astype(np.uint32)
+        _write(data, start[tagged] - _TAG_BYTES, gather(data, f"V{before_type}", start[tagged]))
+        start[tagged] -= _TAG_BYTES
+        _write(data, start[tagged] + before_type, (kind << 16 | tags["vlan"] & 0xFFFF).astype(">u4"))
+    time = record["seconds"].astype(np.int64) * 1000 + record["nanoseconds"].copy() // 1_000_000
+    link_types = np.broadcast_to(np.uint16(link_type), len(starts))
+    frames = Frames(data, start, end - start, end - start + missing, time, link_types, address["interface"])
+    is_echo = address["hardware"] == _LOOPBACK  # which shows each packet going out and coming in
+    return frames[~is_echo | (address["direction"] != socket.PACKET_OUTGOING)] if is_echo.any() else frames
+
+
+def _write(data: bytearray, positions: Array, values: Array) -> None:
+    plain = f"V{values.itemsize}"
+    np.ndarray(len(data) - values.itemsize + 1, plain, data, strides=1)[positions] = values.view(plain)
