@@ -32,14 +32,14 @@ def _output(*command: str | Path) -> str:
 
 
 def _tshark_conversations(path: Path) -> set[Conversation]:
-    """Of the innermost TCP or UDP header, but not of one that an ICMP error quotes."""
+    """Of the innermost TCP or UDP header, but not of one that an ICMP error quotes or that carries ARP."""
     options = ["-oip.defragment:false", "-oipv6.defragment:false", "-Tfields", "-Eoccurrence=l"]
     lines = _output("tshark", "-nr", path, *options, "-eframe.protocols", *(f"-e{name}" for name in _FIELDS))
     found = set()
     for protocols, *values in csv.reader(io.StringIO(lines), delimiter="\t"):
         fields, layers = dict(zip(_FIELDS, values, strict=True)), protocols.split(":")
         stack = [name for name in layers if name in ("ip", "ipv6", "tcp", "udp")]
-        if stack and stack[-1] in ("tcp", "udp") and not {"icmp", "icmpv6"} & set(layers):
+        if stack and stack[-1] in ("tcp", "udp") and not {"icmp", "icmpv6", "arp"} & set(layers):
             network, transport = stack[-2:]
             ends = ((fields[f"{network}.{end}"], fields[f"{transport}.{end}port"]) for end in ("src", "dst"))
             found.add((transport, frozenset(ends)))

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from edge_ids.capture.engine import BATCH_PACKETS
 from hypothesis import given
 from hypothesis import strategies as st
 from scapy.layers.inet import TCP

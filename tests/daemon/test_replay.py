@@ -8,7 +8,7 @@ import pytest
 from edge_ids.daemon import replay
 from edge_ids.decode.traffic import Traffic
 from tests.builders import packets
-from tests.capture.wire import START_MS, pcap, stamped
+from tests.capture.writing import START_MS, pcap, stamped
 from tests.support.frames import refused_scan
 from tests.support.mosquitto import free_port
 from tests.support.waiting import until

@@ -10,13 +10,14 @@ from hypothesis import strategies as st
 from scapy.contrib.tzsp import TZSP, TZSPTagEnd
 from scapy.layers.inet import ICMP, IP, TCP, UDP, IPOption_NOP
 from scapy.layers.inet6 import ICMPv6EchoRequest, IPv6, IPv6ExtHdrFragment, IPv6ExtHdrHopByHop
-from scapy.layers.l2 import ARP, GRE, LLC, STP, Dot1Q, Dot3, Ether
+from scapy.layers.l2 import ARP, GRE, LLC, STP, Dot1Q, Dot3
 from scapy.layers.vxlan import VXLAN
 from scapy.packet import Padding
-from scapy.utils import RawPcapReader
+from scapy.utils import rdpcap
 
 from edge_ids.batch.addresses import address_of, mac_of
 from edge_ids.capture.containers import read_frames
+from edge_ids.capture.files import CaptureFiles
 from edge_ids.decode.decoder import decode
 from edge_ids.decode.packets import LATER_FRAGMENT, MALFORMED, NOT_IP, PACKET, POSITIONS, UNREADABLE
 from edge_ids.decode.traffic import Traffic
@@ -99,21 +100,18 @@ def test_a_frame_is_the_same_alone_and_among_other_framings(version):
 
 @pytest.mark.skipif(not shutil.which("tshark"), reason="needs tshark")
 def test_tshark_reads_the_framings_alike():
-    command = ["tshark", "-nr", "-", "-Tfields", "-etcp.dstport"]
+    command = ["tshark", "-nr", "-", "-ocapwap.swap_fc:TRUE", "-Tfields", "-etcp.dstport"]
     ports = subprocess.check_output(command, input=all_framings(4)).decode().splitlines()
     unread = {name for name, port in zip(FRAMINGS, ports, strict=True) if port != "2"}
-    assert all("dsa" in name or "broadcom" in name for name in unread)  # which Wireshark 4.0 lacks
+    # Wireshark 4.0 knows no switch tags, and reads NFLOG in the byte order of the file.
+    assert not {name for name in unread if not name.startswith(("dsa", "edsa", "broadcom", "big-endian"))}
 
 
 def test_real_captures_decode_as_in_scapy(data):
     checked = 0
     for path in sorted((data / "captures").glob("*/nfstream/*.pcap")):
-        with RawPcapReader(str(path)) as reader:
-            frames = [frame for _, (frame, _) in zip(range(10), reader, strict=False)] * (
-                reader.linktype == 1
-            )
-        traffic = decoded(frames) if frames else None
-        for row, packet in zip(traffic.frames if frames else (), map(Ether, frames), strict=True):
+        rows = next(iter(CaptureFiles([path]))).frames
+        for row, packet in zip(rows, rdpcap(str(path), count=10), strict=False):
             if isinstance(network := packet.payload, IP | IPv6) and isinstance(network.payload, TCP | UDP):
                 ours = str(address_of(row, "src_ip")), str(address_of(row, "dst_ip")), row["dst_port"]
                 assert ours == (network.src, network.dst, network.dport), path
