@@ -5,11 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from edge_ids.batch.arrays import join_records
+from edge_ids.batch.arrays import Array, join_records
 from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
 from edge_ids.facts import FactReader
 from edge_ids.facts.fact import Fact
+from edge_ids.flows.dissection.labels import PATIENT, Labels
 from edge_ids.flows.meter import Meter
+from edge_ids.flows.reach import Reach, ReachWindows
+from edge_ids.flows.sides import Sides
 from edge_ids.flows.snapshots import NO_FLOWS, Flows
 from edge_ids.flows.stream import timed
 from edge_ids.flows.timeouts import Timeouts
@@ -27,13 +30,18 @@ class Observation:
     flows: Flows  # the snapshots that fell due, in time order; at most 8,192
     facts: Sequence[Fact]  # in time order
     now: int
+    labels: Labels  # `labels.of(row)` is the application and server name of a packet, flow or clue
+    reach: Reach
+    one_sided: bool  # the feed lacks one direction, so silence from a server means nothing
 
     def facts_of(self, kind: type[Kind] | tuple[type[Kind], ...]) -> list[Kind]:
         return [fact for fact in self.facts if isinstance(fact, kind)]
 
 
 class Observer:
-    def __init__(self, timeouts: Timeouts, site: Site | None = None) -> None:
+    def __init__(self, timeouts: Timeouts, site: Site | None = None, labels: Labels | None = None) -> None:
+        self.labels = labels or Labels(PATIENT)
+        self._reach, self._sides = ReachWindows(), Sides()
         self.meter = Meter(timeouts)
         self.complete_until = 0  # all that is older has been handed out
         self._site = site or Site(Policy(), None)
@@ -53,6 +61,7 @@ class Observer:
         """Unless `urgent`, little is held back until there is more. Must be run to its end."""
         if len(traffic):
             self._facts += self._reader.read(traffic)
+        self.labels.read(traffic, now)
         for flows in self.meter.feed_in_pieces(traffic.packets, now):
             self._flows.append(flows)
             if sum(map(len, self._flows)) >= _WORTHWHILE:
@@ -83,9 +92,24 @@ class Observer:
             len(self._facts) if until is None else bisect_left(self._facts, until, key=lambda fact: fact.time)
         )
         facts, self._facts = self._facts[:cut], self._facts[cut:]
-        seen = Observation(flows, facts, self.now if until is None else until)
-        self._site.observe(flows, facts, seen.now)
-        return seen
+        now = self.now if until is None else until
+        if len(flows):
+            flows["category"] = self.labels.categories(flows)
+        self._site.observe(flows, facts, now)
+        if len(flows):
+            flows["resolved"] = self._site.resolved(flows)
+        self._sides.update(flows)
+        reach = self._reach.update(flows, self._is_local(flows), self._sides.one_sided)
+        return Observation(flows, facts, now, self.labels, reach, self._sides.one_sided)
+
+    def _is_local(self, flows: Flows) -> Array:
+        return self._site.is_local(flows, "dst_ip")
+
+    def remember(self) -> bytes:
+        return self._reach.remember()
+
+    def recall(self, memory: bytes) -> None:
+        self._reach.recall(memory, self._is_local)
 
     def counters(self) -> dict[str, int]:
         meter = self.meter
@@ -95,4 +119,8 @@ class Observer:
             "flows": meter.flows,
             "active_flows": meter.active,
             "evicted_flows": meter.evicted,
+            "dissected_flows": self.labels.dissected,
+            "undissected_packets": self.labels.skipped,
+            "dissector_crashes": self.labels.crashes,
+            "one_sided": int(self._sides.one_sided),
         }

@@ -1,15 +1,18 @@
 """Traffic and time in, events out. No I/O and no clock, so live capture and replay share it."""
 
-import ipaddress
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import make_dataclass, replace
+from dataclasses import replace
 
+import numpy as np
+
+from edge_ids.batch.addresses import address_of
 from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
 from edge_ids.detectors import DETECTORS
 from edge_ids.detectors.base import Detector, Observation, Setup
 from edge_ids.errors import EdgeIdsError
+from edge_ids.flows.dissection.labels import HURRIED, PATIENT, Labels
 from edge_ids.incidents.clues import Clues
 from edge_ids.incidents.events import Event
 from edge_ids.incidents.evidence import Evidence
@@ -38,14 +41,19 @@ class Pipeline:
         detectors: Sequence[type[Detector]] = DETECTORS,
         witness: Witness | None = None,
         wall_time: Callable[[int], int] = int,
+        hurried: bool = False,
     ) -> None:
-        """`wall_time` gives the calendar's time for the packets', for rules that expire."""
+        """`wall_time` gives the calendar's time for the packets', for rules that expire.
+
+        A `hurried` pipeline, as on a live link, does not wait for the dissector.
+        """
         self._setup = Setup(model, policy, baseline)
         self.site = Site(policy, baseline)
-        self._observer = Observer(model.info.timeouts, self.site)
+        self._observer = Observer(model.info.timeouts, self.site, Labels(HURRIED if hurried else PATIENT))
         self._detectors = [detector(self._setup, self.site) for detector in detectors]
-        self._tracker = Tracker(self._origin, policy.sensitivity)
-        self._screen, self._witness = Screen(wall_time, self.site.domain_of), witness
+        self._remembering: list[Observer | Detector] = [self._observer, *self._detectors]
+        self._tracker = Tracker(self._origin, self._named, policy.sensitivity)
+        self._screen, self._witness = Screen(wall_time, self._domain_of), witness
         self._mutes: tuple[IgnoreRule, ...] = ()
         self._screen.use(policy.ignore)
         self._usual = 0
@@ -67,7 +75,9 @@ class Pipeline:
         self._screen.use((*self._mutes, *self._setup.policy.ignore))
         added = [rule for rule in self._mutes if rule not in earlier]
         self._tracker.dismiss(
-            lambda name, clue: any(self._screen.covers(rule, clue, name)[0] for rule in added),
+            lambda event, clue: any(
+                self._screen.covers(rule, clue, event.attack_class, event.domain)[0] for rule in added
+            ),
             self._observer.now,
         )
 
@@ -101,35 +111,31 @@ class Pipeline:
 
     def remember(self) -> dict[str, bytes]:
         """The detectors' long memory, for `recall` after a restart."""
-        memories = {type(detector).__name__: detector.remember() for detector in self._detectors}
+        memories = {type(part).__name__: part.remember() for part in self._remembering}
         return {name: memory for name, memory in memories.items() if memory is not None}
 
     def recall(self, memories: Mapping[str, bytes]) -> None:
-        for detector in self._detectors:
-            with suppress(KeyError, ValueError):  # hours of memory are not worth a failed start
-                detector.recall(memories[type(detector).__name__])
+        for part in self._remembering:
+            with suppress(KeyError, ValueError, EOFError):  # hours of memory are not worth a failed start
+                part.recall(memories[type(part).__name__])
 
     def counters(self) -> dict[str, int]:
         counters = Counter(dict.fromkeys(_ALWAYS_COUNTED, 0))
         counters.update(self._observer.counters() | self.site.counters())
         for detector in self._detectors:
             counters.update(detector.counters())
-        values = dict(counters) | {
+        return dict(counters) | {
             "ignored_flows": self._screen.total,
             "usual_flows": self._usual,
             "shed_evidence": self._tracker.shed,
             "alerts": self._tracker.alerts,
             "open_incidents": self._tracker.open_incidents,
         }
-        record = make_dataclass("Counters", list(values), bases=(dict,))(
-            **values
-        )  # until callers drop asdict
-        record.update(values)
-        return record  # type: ignore[no-any-return]
 
     def _screened(self, evidence: Evidence) -> Evidence:
         if self._screen.rules:
-            evidence = evidence.take(self._screen.passes(evidence.clues, evidence.attack_class))
+            domain = evidence.finding.domain if evidence.finding else None
+            evidence = evidence.take(self._screen.passes(evidence.clues, evidence.attack_class, domain))
         if self._setup.baseline:
             usual = self.site.is_usual(evidence.clues, evidence.attack_class)
             self._usual += int(usual.sum())
@@ -142,16 +148,20 @@ class Pipeline:
         return outside, 0 if self._setup.policy.home_networks else _NAMED_OUTSIDERS
 
     def _told(self, events: list[Event]) -> list[Event]:
-        events = [self._named(event) for event in events]
         for detector in self._detectors if events else ():
             detector.hear(events)
         return events
 
-    def _named(self, event: Event) -> Event:
-        source, target = ipaddress.ip_address(event.src_ip), ipaddress.ip_address(event.dest_ip)
+    def _domain_of(self, clue: np.void) -> str | None:
+        return self._observer.labels.of(clue).server_name or self.site.domain_of(address_of(clue, "dst_ip"))
+
+    def _named(self, event: Event, example: Clues) -> Event:
+        clue, one_target = example[0], event.targets == 1
+        application = self._observer.labels.of(clue).application if one_target and event.ports == 1 else None
         return replace(
             event,
-            src_name=self.site.name_of(source, event.src_mac, event.vlan),
-            dest_name=self.site.name_of(target, event.dest_mac, event.vlan),
-            domain=event.domain or self.site.domain_of(target),
+            src_name=self.site.name_of(address_of(clue, "src_ip"), event.src_mac, event.vlan),
+            dest_name=self.site.name_of(address_of(clue, "dst_ip"), event.dest_mac, event.vlan),
+            app=event.app or application or None,
+            domain=event.domain or (self._domain_of(clue) if one_target else None),
         )

@@ -46,3 +46,13 @@ def hash_rows(matrix: Array) -> Array:
 def hash_host(rows: Array, field: str) -> Array:
     """As `hash_address`, but equal addresses on two VLANs are two hosts."""
     return hash_address(rows, field, rows["vlan_id"])
+
+
+def hash_ends(rows: Array) -> Array:
+    """Of both addresses, the same in either direction. Cheap, and to be mixed further."""
+    ends: Array = rows["src_ip"][:, 0] * _SECRET[2]
+    ends ^= ends >> np.uint64(31)
+    other = rows["dst_ip"][:, 0] * _SECRET[2]
+    ends += other ^ other >> np.uint64(31)
+    ends += (rows["src_ip"][:, 1] + rows["dst_ip"][:, 1]) * _SECRET[1]
+    return ends

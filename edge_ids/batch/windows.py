@@ -13,12 +13,22 @@ from edge_ids.batch.slots import ABSENT, Slots
 MAX_KEYS = 32_768
 NEVER_SEEN_MS = 1 << 40
 _FAVOUR_MS = 120_000
+_FADED_MS = 600_000  # a key unheard of for this long gives way without counting as a loss
+_CROWD = 1024  # rows of one batch to one target
 _MAX_FADE = 27  # exp(-27) is as good as nothing, and far from subnormal
 
 
 def kept_after(gap_ms: Array, horizon_seconds: float) -> Array:
     exponent = np.minimum(gap_ms.astype(np.float32) / np.float32(1000 * horizon_seconds), _MAX_FADE)
     return np.asarray(np.exp(-exponent))
+
+
+def crowded(targets: Array) -> Array:
+    """A spoofed flood's keys are shed first, or they would flush out a slower attacker's."""
+    if len(targets) < _CROWD:
+        return np.zeros(len(targets), bool)
+    groups = group(targets)
+    return np.asarray((groups.runs.lengths >= _CROWD)[groups.index])
 
 
 class Windows:
@@ -39,7 +49,8 @@ class Windows:
         slots = self.slots.find(groups.keys)
         known = slots != ABSENT
         if not self.slots.has_room(slots):
-            self.evicted += len(self.slots.evict(self._worth.take(self.slots.used), slots))
+            shed = self.slots.evict(self._worth.take(self.slots.used), slots)
+            self.evicted += int(np.count_nonzero(self.seen[shed] > time[0] - _FADED_MS))
         self.slots.fill(groups.keys, slots)
         time = time.take(groups.order)
         gap = time - runs.previous(time, np.where(known, self.seen[slots], -NEVER_SEEN_MS))

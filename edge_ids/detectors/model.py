@@ -4,11 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from edge_ids.batch.arrays import Array
 from edge_ids.detectors.base import Detector, Observation, Setup
+from edge_ids.flows.traits import is_crafted
+from edge_ids.incidents.classes import FLOOD, SCAN
 from edge_ids.incidents.clues import clues_of
 from edge_ids.incidents.evidence import Evidence
 from edge_ids.model.scorer import Scorer, weights
 from edge_ids.site.knowledge import Site
+
+ANY_ATTACK = "attack"  # the one class of a model trained with `--classes binary`
 
 
 class ModelDetector(Detector):
@@ -27,14 +32,33 @@ class ModelDetector(Detector):
         self.setup, self._scorer = setup, scorer
 
     def inspect(self, seen: Observation) -> Iterator[Evidence]:
+        if not len(seen.flows):
+            return
+        verdict, confidence = self._scorer.judge(seen.flows)
+        if not (verdict >= 0).any():
+            return
+        self._flagged += int(np.count_nonzero(verdict >= 0))
         thresholds = self.setup.model.info.thresholds
-        for name, flows, confidence in self._scorer.flag(seen.flows):
-            self._flagged += len(flows)
-            needed = np.float32(thresholds.evidence.get(name, thresholds.default_evidence))
-            yield Evidence(
-                name, clues_of(flows, weights(flows, name) / needed, thresholds.memory_seconds, confidence)
-            )
+        flagged = {name: verdict == index for index, name in enumerate(self._scorer.families)}
+        usual = thresholds.evidence.get(ANY_ATTACK, thresholds.default_evidence)
+        for name, mask in _by_extent(flagged, seen).items():
+            if len(rows := np.flatnonzero(mask)):
+                flows = seen.flows if len(rows) == len(mask) else seen.flows.take(rows)
+                weight = weights(flows, name) / np.float32(thresholds.evidence.get(name, usual))
+                yield Evidence(name, clues_of(flows, weight, thresholds.memory_seconds, confidence[rows]))
 
     def counters(self) -> dict[str, int]:
         evicted = self._earlier_evictions + self._scorer.extractor.hosts.evicted
         return {"flagged_flows": self._flagged, "evicted_hosts": evicted}
+
+
+def _by_extent(flagged: dict[str, Array], seen: Observation) -> dict[str, Array]:
+    """One failed flow looks the same in a scan and in a flood. What else its source is trying decides."""
+    reach, none = seen.reach, np.zeros(len(seen.flows), bool)
+    scan, flood = flagged.get(SCAN.name, none), flagged.get(FLOOD, none) | flagged.pop(ANY_ATTACK, none)
+    narrow = reach.failed & (~reach.is_wide | reach.is_hammering)
+    excused = reach.excused & ~reach.tries_many_ports
+    return flagged | {
+        SCAN.name: (scan & (~narrow | is_crafted(seen.flows)) | flood & reach.is_scanning) & ~excused,
+        FLOOD: flood & ~reach.is_scanning | scan & narrow,
+    }

@@ -3,9 +3,10 @@
 import numpy as np
 
 from edge_ids.batch.arrays import Array
-from edge_ids.decode.packets import ACK, FIN, ICMP, ICMP6, IDENTITY, RST, SYN, TCP
+from edge_ids.decode.packets import IDENTITY, TCP
 from edge_ids.flows import snapshots
 from edge_ids.flows.snapshots import Flows
+from edge_ids.flows.traits import is_crafted, is_reply
 
 # Bits of `traits`.
 NEW = 1  # the flow's first snapshot
@@ -30,12 +31,6 @@ CLUE = np.dtype(
 )
 Clues = Array  # of dtype CLUE
 NO_CLUES: Clues = np.zeros(0, CLUE)
-_PINGS = (
-    ICMP << 8 | 8,
-    ICMP << 8 | 13,
-    ICMP << 8 | 17,
-    ICMP6 << 8 | 128,
-)  # also time stamp and mask requests
 _OLDEST_PART_MS = 10_000
 
 
@@ -46,19 +41,6 @@ def identities(rows: Array) -> Array:
 
 def has(clues: Clues, traits: int) -> Array:
     return np.asarray(clues["traits"] & traits != 0)
-
-
-def is_ping(rows: Array) -> Array:
-    return np.isin(rows["protocol"].astype(np.uint16) << 8 | rows["icmp_type"], _PINGS)
-
-
-def is_reply(flows: Flows) -> Array:
-    """A reset, a SYN-ACK or any ICMP but a ping."""
-    protocol = flows["protocol"]
-    replies = (protocol == TCP) & snapshots.opened_by_reply(flows)
-    if (icmp := snapshots.is_icmp(protocol)).any():
-        replies |= icmp & ~is_ping(flows)
-    return np.asarray(replies)
 
 
 def clues_of(flows: Flows, weight: Array | float, memory: float, score: Array | float = 1.0) -> Clues:
@@ -76,11 +58,11 @@ def clues_of(flows: Flows, weight: Array | float, memory: float, score: Array | 
 
 
 def _traits(flows: Flows) -> Array:
-    flags, tcp = flows["tcp_flags"], flows["protocol"] == TCP
+    tcp = flows["protocol"] == TCP
     traits = {
         NEW: snapshots.is_new(flows),
         REPLY: is_reply(flows),
-        CRAFTED: tcp & ((flags & (SYN | ACK | RST) == 0) | (flags & (SYN | FIN) == SYN | FIN)),
+        CRAFTED: is_crafted(flows),
         PAYLOAD: flows["src_payload"] > 0,
         CLOSED: ~tcp | (flows["fin"] + flows["rst"] > 0),
         UNANSWERED: flows["dst_packets"] == 0,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from edge_ids.batch.addresses import Address, address_of, in_network
+from edge_ids.batch.addresses import in_network
 from edge_ids.batch.arrays import Array, group
 from edge_ids.batch.hashing import hash_address
 from edge_ids.incidents.classes import family
@@ -14,7 +14,7 @@ from edge_ids.incidents.policy import IgnoreRule
 
 
 class Screen:
-    def __init__(self, wall_time: Callable[[int], int], domain_of: Callable[[Address], str | None]) -> None:
+    def __init__(self, wall_time: Callable[[int], int], domain_of: Callable[[np.void], str | None]) -> None:
         self.rules: tuple[IgnoreRule, ...] = ()
         self.hidden: Counter[IgnoreRule] = Counter()  # clues, each under the first rule that covered it
         self.total = 0
@@ -24,18 +24,19 @@ class Screen:
         self.rules = tuple(rules)
         self.hidden = Counter({rule: self.hidden[rule] for rule in self.rules if rule in self.hidden})
 
-    def passes(self, clues: Clues, name: str) -> Array:
+    def passes(self, clues: Clues, name: str, domain: str | None) -> Array:
         """A mask of the clues that no rule covers. The others are counted."""
         passing = np.ones(len(clues), bool)
         for rule in self.rules:
-            if (covered := self.covers(rule, clues, name) & passing).any():
+            if (covered := self.covers(rule, clues, name, domain) & passing).any():
                 count = int(np.count_nonzero(covered & (clues["weight"] > 0)))
                 self.hidden[rule] += count
                 self.total += count
                 passing &= ~covered
         return passing
 
-    def covers(self, rule: IgnoreRule, clues: Clues, name: str) -> Array:
+    def covers(self, rule: IgnoreRule, clues: Clues, name: str, domain: str | None) -> Array:
+        """`domain` is the one that a detector has named, if any."""
         of_class = rule.attack_class is None or family(rule.attack_class.lower()) == family(name.lower())
         matches = np.full(len(clues), of_class)
         if not of_class:
@@ -55,10 +56,10 @@ class Screen:
             matches &= clues["dst_port"] == rule.port
         if rule.src_mac is not None:
             matches &= clues["src_mac"] == np.void(rule.src_mac)
-        if rule.domain is not None and matches.any():
+        if rule.domain not in (None, domain) and matches.any():
             rows = clues.compress(matches)
             servers = group(hash_address(rows, "dst_ip"))
             examples = rows.take(servers.order[servers.runs.first])
-            named = [self._domain_of(address_of(each, "dst_ip")) == rule.domain for each in examples]
+            named = [self._domain_of(each) == rule.domain for each in examples]
             matches[matches] = np.array(named)[servers.index]
         return matches

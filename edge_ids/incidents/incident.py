@@ -15,6 +15,7 @@ from edge_ids.incidents.tally import Tally
 
 LONGEST_QUIET_MS = 6 * 3_600_000
 _DISTRIBUTED_SOURCES = 5
+_PATIENCE = 20  # times the usual gap between its clues
 _FOUNDING_MS = 3000
 _STANDS_OUT = 3  # times the heaviest pair of an incident's first seconds
 _MAX_STANDOUTS = 8
@@ -33,13 +34,16 @@ class Incident:
         self.tally, self.pace = Tally(), Pace()
         self.standouts_named = 0
         self._finding: Finding | None = None
-        self._heaviest = 0.0
+        self._heaviest = 1.0
 
     def add(self, clues: Clues, finding: Finding | None = None) -> None:
         self.tally.add(clues)
         if not (weighty := clues["time"][clues["weight"] > 0]).size:
             return
         self.latest, self.has_news = max(self.latest, int(weighty.max())), True
+        if not self.number and self.tally.clues > 1:  # a slow attack is not over after one pause
+            usual_gap = (self.tally.last_seen - self.tally.first_seen) // self.tally.clues
+            self.quiet_ms = max(self.quiet_ms, min(_PATIENCE * usual_gap, LONGEST_QUIET_MS))
         if finding:
             self._finding = finding
             self.quiet_ms = max(self.quiet_ms, int(1000 * finding.quiet_seconds))
@@ -54,10 +58,10 @@ class Incident:
         if self.scope is Scope.PAIR or self.standouts_named >= _MAX_STANDOUTS:
             return np.zeros(len(clues), bool)
         pairs = group(Scope.PAIR.hashes(clues)).index
-        weights = np.bincount(pairs, clues["weight"] * has(clues, NEW))[pairs]
+        sent = np.bincount(pairs, clues["src_packets"] * has(clues, NEW))[pairs]
         founding = clues["time"] <= self.opened + _FOUNDING_MS
-        self._heaviest = max(self._heaviest, weights[founding].max(initial=0)) or clues["weight"].max()
-        return np.asarray(~founding & (weights >= _STANDS_OUT * self._heaviest) & (weights > 0))
+        self._heaviest = max(self._heaviest, sent[founding].max(initial=0))
+        return np.asarray(~founding & (sent >= _STANDS_OUT * self._heaviest))
 
     def involves(self, source: Array, target: Array) -> Array:
         """For host hashes: whether each pair takes part."""

@@ -13,7 +13,8 @@ MAX_CLUES = 8192
 CROWDED = 4096  # this many fresh clues are looked at without waiting
 _FORGOTTEN_AFTER = 5  # times a clue's memory
 _ENOUGH = 0.999  # 1, as float32 sums reach it
-_PAUSE_MS, _STRAY_SHARE = 5000, 0.2
+_PAUSE_MS, _STRAY_SHARE = 80, 0.2  # for each second of memory
+_NEGLIGIBLE = 0.001
 
 
 class Pile:
@@ -59,9 +60,11 @@ class Pile:
         """Past the cap, the sources with the least evidence are shed, so that noise hides no attacker."""
         clues, weights = self._clues.compress(left), weights[left]
         if (excess := len(clues) - MAX_CLUES) > 0:
-            self.shed += excess
             sources = group(Scope.SOURCE.hashes(clues)).index
             kept = np.sort(np.argsort(np.bincount(sources, weights)[sources], kind="stable")[excess:])
+            self.shed += int(
+                np.count_nonzero(weights > _NEGLIGIBLE) - np.count_nonzero(weights[kept] > _NEGLIGIBLE)
+            )
             clues, weights = clues.take(kept), weights[kept]
         self._clues, self._weight = clues, float(weights.sum())
 
@@ -82,6 +85,6 @@ def _without_strays(clues: Clues) -> Clues:
     """A few stray clues from well before a burst would make its reason untrue."""
     weighty = clues.compress(clues["weight"] > 0)
     time, so_far = weighty["time"], weighty["weight"].cumsum()
-    pauses = np.diff(time) > np.maximum(time[-1] - time[1:], _PAUSE_MS)
+    pauses = np.diff(time) > np.maximum(time[-1] - time[1:], _PAUSE_MS * weighty["memory"][:-1])
     cuts = np.flatnonzero(pauses & (so_far[:-1] < _STRAY_SHARE * so_far[-1]))
     return clues.compress(clues["time"] > time[cuts[-1]]) if len(cuts) else clues

@@ -10,9 +10,11 @@ from edge_ids.incidents.clues import Clues
 _MANY, _EVENLY = 5, 3.5
 
 
-def is_spread(clues: Clues, field: str) -> bool:
+def is_spread(clues: Clues, field: str, weights: Array | None = None) -> bool:
     """Whether five or more hosts take part at this end, and no one or two carry most of the weight."""
-    weights = np.bincount(group(hash_host(clues, field)).index, clues["weight"])
+    weights = np.bincount(
+        group(hash_host(clues, field)).index, clues["weight"] if weights is None else weights
+    )
     return bool(np.count_nonzero(weights) >= _MANY and weights.sum() ** 2 >= _EVENLY * (weights**2).sum())
 
 

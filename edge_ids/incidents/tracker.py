@@ -14,7 +14,7 @@ from edge_ids.batch.hashing import hash_host
 from edge_ids.incidents.classes import CLASSES, attack_class, family
 from edge_ids.incidents.clues import PROVEN, REPLY, Clues, has
 from edge_ids.incidents.docket import Docket, Origin
-from edge_ids.incidents.events import Event
+from edge_ids.incidents.events import Event, Kind
 from edge_ids.incidents.evidence import Evidence
 from edge_ids.incidents.incident import Incident
 from edge_ids.incidents.pile import CROWDED
@@ -26,10 +26,11 @@ _RANKS = {name: rank for rank, name in enumerate(CLASSES)}
 
 
 class Tracker:
-    def __init__(self, origin: Origin, sensitivity: float = 1.0) -> None:
+    def __init__(self, origin: Origin, named: Callable[[Event, Clues], Event], sensitivity: float) -> None:
+        """`named` adds to an event what is known of the hosts of its example."""
         self.sensitivity = sensitivity
         self.alerts = self._started = 0
-        self._origin = origin
+        self._origin, self._named = origin, named
         self._dockets: dict[str, Docket] = {}
         self._review_at = self._first_end = _NEVER
         self._events: list[Event] = []
@@ -71,13 +72,13 @@ class Tracker:
 
     def finish(self, now: int) -> list[Event]:
         self._catch_up(now + GATHER_MS + 1)
-        self.dismiss(lambda _name, _example: True, now)
+        self.dismiss(lambda _event, _example: True, now)
         return self.advance(now)
 
-    def dismiss(self, chosen: Callable[[str, Clues], bool], now: int) -> None:
-        """End the incidents chosen by their class and example."""
+    def dismiss(self, chosen: Callable[[Event, Clues], bool], now: int) -> None:
+        """End the incidents chosen by their last event and their example."""
         for docket, incident in list(self._incidents()):
-            if chosen(incident.name, incident.tally.example):
+            if chosen(incident.event("ended", now), incident.tally.example):
                 self._end(docket, incident, now)
 
     def _docket(self, name: str) -> Docket:
@@ -154,16 +155,19 @@ class Tracker:
             incident.number = self._started
             pace.start(now, tally.last_seen - tally.first_seen)
             pace.has_jumped(now, tally.volumes["src_packets"])
-            self._events.append(incident.event("started", now))
+            self._tell(incident, "started", now)
             return
         jumped = pace.has_jumped(now, tally.volumes["src_packets"]) and incident.scope is not None
         if pace.is_due(now) or jumped:
-            self._events.append(incident.event("reminder", now))
+            self._tell(incident, "reminder", now)
 
     def _end(self, docket: Docket, incident: Incident, time: int) -> None:
         docket.close(incident)
         if incident.number:
-            self._events.append(incident.event("ended", time))
+            self._tell(incident, "ended", time)
+
+    def _tell(self, incident: Incident, kind: Kind, time: int) -> None:
+        self._events.append(self._named(incident.event(kind, time), incident.tally.example))
 
 
 def _time(evidence: Evidence) -> int:

@@ -48,6 +48,13 @@ class Scorer:
         index = distinct.index
         return verdict.take(index), confidence.take(index)
 
+    def judge(self, flows: Flows) -> tuple[Array, Array]:
+        """As `classify`, for the next snapshots of a stream."""
+        verdicts, confidences = zip(
+            *(self.classify(rows) for _, rows in self.extractor.extract(flows)), strict=True
+        )
+        return np.concatenate(verdicts), np.concatenate(confidences)
+
     def flag(self, flows: Flows) -> Iterator[tuple[str, Flows, Array]]:
         """The suspicious snapshots of each family, with the confidence in each."""
         for piece, features in self.extractor.extract(flows):

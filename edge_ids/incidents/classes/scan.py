@@ -12,6 +12,7 @@ from edge_ids.incidents.tally import Tally
 from edge_ids.incidents.techniques import ACTIVE_SCANNING, SERVICE_DISCOVERY
 
 _LEAST_SERVICES = 8
+_FLOOD_OF_CRAFTED = 100
 _PORTS_SHOWN = 12
 
 
@@ -19,9 +20,8 @@ def _probes_widely(clues: Clues) -> bool:
     """Failures that share neither host nor port are a client whose peers have gone, as in BitTorrent."""
     probes = one_for_each_service(clues.compress((clues["weight"] > 0) & ~has(clues, REPLY)))
     widest = max(most_alike(hash_host(probes, "dst_ip")), most_alike(service(probes)))
-    return widest >= max(_LEAST_SERVICES, len(probes) ** 0.5) or bool(
-        np.count_nonzero(has(clues, CRAFTED)) > 1
-    )
+    fingerprints = np.count_nonzero(has(clues, CRAFTED)) > 1 and len(clues) < _FLOOD_OF_CRAFTED
+    return bool(widest >= max(_LEAST_SERVICES, len(probes) ** 0.5) or fingerprints)
 
 
 def _describe(tally: Tally) -> str:
@@ -37,7 +37,10 @@ SCAN = AttackClass(
     "scan",
     Signature(9_000_001, "Scan", "Detection of a Network Scan", 2, SERVICE_DISCOVERY),
     shapes=(
-        Shape(Scope.SOURCE, lambda clues: is_spread(clues, "dst_ip") and _probes_widely(clues)),
+        Shape(
+            Scope.SOURCE,
+            lambda clues: is_spread(clues, "dst_ip", clues["weight"] > 0) and _probes_widely(clues),
+        ),
         Shape(Scope.PAIR, _probes_widely),
     ),
     describe=_describe,

@@ -1,0 +1,68 @@
+"""Floods that no single flow shows: spread over a network, or one stream that nothing asked for."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from edge_ids.batch.arrays import Array
+from edge_ids.batch.windows import Windows
+from edge_ids.decode.packets import TCP, UDP
+from edge_ids.detectors.base import Detector, Observation, Setup
+from edge_ids.flows import snapshots, traits
+from edge_ids.flows.dissection.categories import Category
+from edge_ids.flows.snapshots import Flows
+from edge_ids.incidents.classes import FLOOD
+from edge_ids.incidents.clues import clues_of
+from edge_ids.incidents.evidence import Evidence
+from edge_ids.incidents.scopes import Scope
+from edge_ids.site.knowledge import Site
+
+_SECONDS, _IN_VAIN = 5.0, 600  # flows that get nothing from one network, fading: 120 a second
+# Chargen, DNS, portmap, NTP, NetBIOS, SNMP, CLDAP, SSDP, WS-Discovery, mDNS, CoAP and memcached.
+_AMPLIFIERS = (19, 53, 111, 123, 137, 161, 389, 1900, 3702, 5353, 5683, 11211)
+_STREAM_PACKETS = 400  # before which a stream's rate is not believed
+_OUTBOUND_RATE, _LOCAL_RATE, _PING_RATE = 700, 5000, 50  # packets a second
+_WEIGHT, _MEMORY_SECONDS = 1 / 20, 10
+_MAX_KEYS = 16_384
+
+
+class FloodDetector(Detector):
+    def __init__(self, setup: Setup, site: Site) -> None:
+        super().__init__(setup, site)
+        self._networks = Windows(_MAX_KEYS)
+
+    def inspect(self, seen: Observation) -> Iterator[Evidence]:
+        flows, reach = seen.flows, seen.reach
+        unheard = (flows["dst_packets"] == 0) & (not seen.one_sided)
+        rows = np.flatnonzero((reach.failed | unheard) & ~reach.is_scanning)
+        if len(rows):
+            vain = flows.take(rows)
+            if (weight := self._in_vain(vain)).any():
+                yield Evidence(
+                    FLOOD, clues_of(vain.compress(weight > 0), weight[weight > 0], _MEMORY_SECONDS)
+                )
+        rows = np.flatnonzero((flows["src_packets"] >= _STREAM_PACKETS) & (flows["protocol"] != TCP))
+        if len(rows):
+            streams = flows.take(rows)
+            streams = streams.compress(self._is_unwanted(streams, seen))
+            yield Evidence(FLOOD, clues_of(streams, 1, _MEMORY_SECONDS))
+
+    def _in_vain(self, flows: Flows) -> Array:
+        """The site's own devices retry a dead server together, so they count less."""
+        reflected = (flows["protocol"] == UDP) & np.isin(flows["src_port"], _AMPLIFIERS)
+        amounts = np.where(reflected, flows["new_src_packets"] / 2, snapshots.is_new(flows))
+        amounts = (
+            amounts * np.where(self.site.is_local(flows, "src_ip"), 0.5, 1) * ~traits.is_multicast(flows)
+        )
+        visit = self._networks.visit(Scope.TARGET_NETWORK.hashes(flows), flows["time"].copy(), amounts == 0)
+        level = visit.add(_SECONDS, {"flows": amounts})["flows"]
+        return np.asarray(amounts * _WEIGHT * (level * self.setup.policy.sensitivity >= _IN_VAIN))
+
+    def _is_unwanted(self, flows: Flows, seen: Observation) -> Array:
+        """Cameras, calls and speed tests stream one way too, but are named, looked up or arranged first."""
+        rate = 1000 * flows["src_packets"] / np.maximum(flows["last_seen"] - flows["first_seen"], 1)
+        rate *= self.setup.policy.sensitivity
+        outbound = ~self.site.is_local(flows, "dst_ip") & (flows["resolved"] == 0)
+        stream = (rate >= np.where(outbound, _OUTBOUND_RATE, _LOCAL_RATE)) & (flows["dst_packets"] == 0)
+        stream &= (flows["category"] == Category.UNKNOWN) & ~traits.is_multicast(flows) & (not seen.one_sided)
+        return np.asarray(np.where(snapshots.is_icmp(flows["protocol"]), rate >= _PING_RATE, stream))

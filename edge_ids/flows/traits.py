@@ -1,0 +1,34 @@
+"""What kind of flow a snapshot is of, where more than one detector asks."""
+
+import numpy as np
+
+from edge_ids.batch.arrays import Array
+from edge_ids.decode.packets import ACK, FIN, ICMP, ICMP6, RST, SYN, TCP
+from edge_ids.flows.snapshots import Counters, Flows, is_icmp, opened_by_reply
+
+_PINGS = np.zeros(1 << 16, bool)
+_PINGS[[ICMP << 8 | 8, ICMP << 8 | 13, ICMP << 8 | 17, ICMP6 << 8 | 128]] = True
+
+
+def is_ping(rows: Array) -> Array:
+    """An echo, time stamp or mask request."""
+    return np.asarray(_PINGS.take(rows["protocol"].astype(np.uint16) << 8 | rows["icmp_type"]))
+
+
+def is_reply(flows: Flows) -> Array:
+    """What a host can send merely by being attacked: a reset, a SYN-ACK, or any ICMP but a ping."""
+    protocol = flows["protocol"]
+    return np.asarray((protocol == TCP) & opened_by_reply(flows) | is_icmp(protocol) & ~is_ping(flows))
+
+
+def is_crafted(flows: Counters) -> Array:
+    """The first packet had TCP flags that no stack sends."""
+    flags = flows["tcp_flags"]
+    impossible = (flags & (SYN | ACK | RST) == 0) | (flags & (SYN | FIN) == SYN | FIN)
+    return np.asarray((flows["protocol"] == TCP) & impossible)
+
+
+def is_multicast(flows: Counters) -> Array:
+    first_byte = np.ascontiguousarray(flows["dst_ip"][:, 0]).view(np.uint8)[::8]
+    group_frame = np.ascontiguousarray(flows["dst_mac"]).view(np.uint8)[::6] & 1 == 1
+    return np.asarray(group_frame | (first_byte >= np.where(flows["ip_version"] == 4, 224, 255)))
