@@ -5,9 +5,14 @@ umask 022
 
 PREFIX=/opt/edge-ids
 CONFIG=/etc/edge-ids/config.toml
-UNIT=/etc/systemd/system/edge-ids.service
+NOTIFY=/etc/edge-ids/notify
+UNITS=/etc/systemd/system
 COMMAND=/usr/local/bin/edge-ids
 LOGROTATE=/etc/logrotate.d/edge-ids
+# In the order in which they start.
+STARTED='edge-ids-block.socket edge-ids.service edge-ids-notify.service'
+# What nfstream and onnxruntime ask for, but never load on a gateway.
+UNUSED='pandas tzdata pytz psutil protobuf flatbuffers sympy mpmath coloredlogs humanfriendly setuptools pip'
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 
 usage() {
@@ -16,10 +21,11 @@ Usage: sudo $0 [--interface NAME]... [--mqtt URL] [--wheels DIR]
        sudo $0 --remove [--purge]
 
 Installs edge-ids from this checkout, or upgrades it. Settings and state are kept.
+If $NOTIFY holds Apprise URLs, it also sets up notifications.
 
   --interface NAME  What to watch. Needed the first time.
   --mqtt URL        The broker, the first time.
-  --wheels DIR      Use no network. Fill DIR with: pip wheel . -w DIR
+  --wheels DIR      Use no network. Fill DIR with: pip wheel '.[notify]' -w DIR
   --remove          Remove the service and the program.
   --purge           With --remove: also delete settings, state, logs and the user.
 END
@@ -67,8 +73,8 @@ require_plain() {
 }
 
 require_suitable_system() {
-    python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
-        fail "Python 3.11 or newer is needed; use Debian 12, Raspberry Pi OS Bookworm or later."
+    python3 -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' ||
+        fail "edge-ids needs Python 3.11 to 3.14, and python3 is $(python3 -V 2>&1); use Debian 12 or 13."
     python3 -c 'import sys; sys.exit(sys.maxsize < 2**32)' ||
         fail "nfstream and onnxruntime have no 32-bit builds; use a 64-bit system."
     python3 -c 'import ensurepip' 2>/dev/null || fail "Python's venv is missing; run: apt install python3-venv"
@@ -76,16 +82,32 @@ require_suitable_system() {
 }
 
 build_release() {
-    set -- "$checkout"
+    extra=''
+    [ ! -e "$NOTIFY" ] || extra='[notify]'
+    set -- "$checkout$extra"
     if [ -n "$wheels" ]; then
         wheel=$(find "$wheels/" -maxdepth 1 -name 'edge_ids-*.whl' | sort -V | tail -n 1)
-        [ -n "$wheel" ] || fail "$wheels holds no wheel of edge-ids; fill it with: pip wheel . -w $wheels"
-        set -- --no-index --find-links "$wheels" "$wheel"
+        [ -n "$wheel" ] || fail "$wheels holds no wheel of edge-ids; fill it with: pip wheel '.[notify]' -w $wheels"
+        set -- --no-index --find-links "$wheels" "$wheel$extra"
     fi
     python3 -m venv "$release"
-    "$release/bin/pip" install --quiet --no-cache-dir --disable-pip-version-check "$@" ||
+    "$release/bin/pip" install --quiet --no-cache-dir --no-compile --disable-pip-version-check "$@" ||
         fail "pip could not install edge-ids; see its message above."
-    install -m 644 "$checkout/systemd/edge-ids.service" "$release/"
+    trim_release
+    install -m 644 "$checkout"/systemd/*.service "$checkout"/systemd/*.socket "$release/"
+    [ -n "$extra" ] || rm "$release/edge-ids-notify.service"
+}
+
+trim_release() {
+    # shellcheck disable=SC2086 # a list of names
+    "$release/bin/pip" uninstall --quiet --quiet --yes $UNUSED
+    packages=$(echo "$release"/lib/python3*/site-packages)
+    # The library for C programs, and the tools that make models.
+    rm -rf "$packages"/onnxruntime/capi/libonnxruntime.so* "$packages/onnxruntime/transformers" \
+        "$packages/onnxruntime/quantization" "$packages/onnxruntime/tools"
+    find "$packages/numpy" -type d -name tests -prune -exec rm -rf {} +
+    # The service cannot write here, and would compile each module at each start.
+    "$release/bin/python" -m compileall -qq -j 0 "$packages" || true
 }
 
 prepare_system() {
@@ -93,6 +115,7 @@ prepare_system() {
     systemd-sysusers /etc/sysusers.d/edge-ids.conf
     install -d -m 750 -o edge-ids -g edge-ids /var/log/edge-ids
     [ -e "$LOGROTATE" ] || install -D -m 644 "$checkout/deploy/logrotate.conf" "$LOGROTATE"
+    [ ! -e "$NOTIFY" ] || chmod 600 "$NOTIFY"
     if [ -e "$CONFIG" ]; then
         [ -z "$interfaces$broker" ] || echo "Keeping $CONFIG as it is; --interface and --mqtt are not applied."
         return
@@ -103,17 +126,29 @@ prepare_system() {
         -e "${broker:+s|^#mqtt = .*|mqtt = \"$broker\"|}" "$checkout/deploy/config.toml" >"$CONFIG"
 }
 
+# Releases differ in their units. Those that this one lacks are stopped and removed.
+drop_units_missing_in() {
+    for unit in $STARTED edge-ids-block@.service; do
+        [ -e "$UNITS/$unit" ] && [ ! -e "$1/$unit" ] || continue
+        [ "$unit" = edge-ids-block@.service ] || systemctl disable --quiet --now "$unit"
+        rm "$UNITS/$unit"
+    done
+}
+
 activate() {
-    ln -sfn "$1" "$PREFIX/next" && mv -T "$PREFIX/next" "$PREFIX/current" &&
-        install -m 644 "$1/edge-ids.service" "$UNIT" &&
-        systemctl daemon-reload &&
-        systemctl restart edge-ids
+    drop_units_missing_in "$1" &&
+        ln -sfn "$1" "$PREFIX/next" && mv -T "$PREFIX/next" "$PREFIX/current" &&
+        find "$1" -maxdepth 1 -name 'edge-ids*' -exec install -m 644 -t "$UNITS" {} + &&
+        systemctl daemon-reload || return
+    for unit in $STARTED; do
+        [ ! -e "$1/$unit" ] || systemctl restart "$unit" || return
+    done
 }
 
 stays_up() {
     started=$(systemctl show --property MainPID --value edge-ids)
     sleep 5
-    "$release/bin/edge-ids" status --config "$CONFIG" --json 2>/dev/null | grep -q "\"pid\": $started,"
+    "$release/bin/edge-ids" status --config "$CONFIG" --json 2>/dev/null | grep -q "\"pid\": *$started,"
 }
 
 # Runs on every exit but a successful one, so that an interrupted upgrade is undone too.
@@ -152,20 +187,29 @@ install_or_upgrade() {
     { activate "$release" && stays_up; } || fail "The new version did not stay up."
     trap - EXIT
 
-    systemctl enable --quiet edge-ids
+    for unit in $STARTED; do
+        [ ! -e "$UNITS/$unit" ] || systemctl enable --quiet "$unit"
+    done
     mkdir -p "$(dirname "$COMMAND")"
     ln -sfn "$PREFIX/current/bin/edge-ids" "$COMMAND"
     for old in "$PREFIX"/releases/*; do
         [ "$old" = "$release" ] || rm -rf "$old"
     done
     echo "edge-ids is running. Settings: $CONFIG. Health: sudo edge-ids status"
+    [ ! -e "$NOTIFY" ] || systemctl is-active --quiet edge-ids-notify ||
+        echo "Notifications are not working; see: journalctl -u edge-ids-notify" >&2
+    command -v nft >/dev/null || echo "To block hosts, run: apt install nftables"
 }
 
 remove_service() {
-    [ ! -e "$UNIT" ] || systemctl disable --quiet --now edge-ids
-    rm -rf "$UNIT" "$COMMAND" "$PREFIX"
+    drop_units_missing_in /nonexistent
+    rm -rf "$COMMAND" "$PREFIX"
     systemctl daemon-reload
-    systemctl reset-failed edge-ids 2>/dev/null || true
+    systemctl reset-failed 'edge-ids*' 2>/dev/null || true
+    # Or hosts would stay cut off, with no command left to say so.
+    for family in inet bridge arp; do
+        nft delete table $family edge_ids 2>/dev/null || true
+    done
 }
 
 remove_everything_asked() {
@@ -174,7 +218,8 @@ remove_everything_asked() {
         echo "Removed. /etc/edge-ids, /var/lib/edge-ids and /var/log/edge-ids are kept."
         return
     fi
-    rm -rf /etc/edge-ids /var/lib/edge-ids /var/log/edge-ids "$UNIT.d" "$LOGROTATE" /etc/sysusers.d/edge-ids.conf
+    rm -rf /etc/edge-ids /var/lib/edge-ids /var/log/edge-ids /var/lib/edge-ids-notify /var/lib/private/edge-ids-notify \
+        "$UNITS"/edge-ids*.d "$LOGROTATE" /etc/sysusers.d/edge-ids.conf
     ! getent passwd edge-ids >/dev/null || userdel edge-ids
     echo "Removed, with settings, state and logs."
 }

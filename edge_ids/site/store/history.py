@@ -9,6 +9,8 @@ import msgspec
 from edge_ids.errors import EdgeIdsError
 from edge_ids.site.store.database import Database, as_text, decoded, used_bytes
 
+Outline = tuple[int, str, int, str, str | None]  # time, class, severity, source address and source MAC
+
 SHORT_ID = 8  # characters that lists show
 _SHORTEST_ID = 4
 _PRUNED_AT_ONCE, _ALWAYS_KEPT = 50, 100
@@ -133,8 +135,8 @@ def latest(database: Database, selection: Selection, most: int | None) -> list[S
     return list(decoded(zip(latest_as_json(database, selection, most)), StoredIncident))
 
 
-def outlines(database: Database, selection: Selection) -> list[tuple[int, str, int, str, str | None]]:
-    """The time, class, severity, source address and source MAC of each, which is quick even for all."""
+def outlines(database: Database, selection: Selection) -> list[Outline]:
+    """Far quicker than the records, for when all are wanted."""
     terms, values = selection.sql()
     query = f"SELECT time, class, severity, src_ip, src_mac FROM incidents WHERE {terms}"
     return database.execute(query, values).fetchall()
