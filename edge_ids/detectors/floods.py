@@ -10,6 +10,7 @@ from edge_ids.decode.packets import TCP, UDP
 from edge_ids.detectors.base import Detector, Observation, Setup
 from edge_ids.flows import snapshots, traits
 from edge_ids.flows.dissection.categories import Category
+from edge_ids.flows.reach import is_sought
 from edge_ids.flows.snapshots import Flows
 from edge_ids.incidents.classes import FLOOD
 from edge_ids.incidents.clues import clues_of
@@ -17,11 +18,12 @@ from edge_ids.incidents.evidence import Evidence
 from edge_ids.incidents.scopes import Scope
 from edge_ids.site.knowledge import Site
 
-_SECONDS, _IN_VAIN = 5.0, 600  # flows that get nothing from one network, fading: 120 a second
+_SECONDS, _IN_VAIN = 5.0, 300  # flows that get nothing from one network, fading: 60 a second
 # Chargen, DNS, portmap, NTP, NetBIOS, SNMP, CLDAP, SSDP, WS-Discovery, mDNS, CoAP and memcached.
 _AMPLIFIERS = (19, 53, 111, 123, 137, 161, 389, 1900, 3702, 5353, 5683, 11211)
 _STREAM_PACKETS = 400  # before which a stream's rate is not believed
 _OUTBOUND_RATE, _LOCAL_RATE, _PING_RATE = 700, 5000, 50  # packets a second
+_STREAMING = (Category.MEDIA, Category.VPN, Category.GAME, Category.REMOTE_ACCESS)
 _WEIGHT, _MEMORY_SECONDS = 1 / 20, 10
 _MAX_KEYS = 16_384
 
@@ -48,11 +50,14 @@ class FloodDetector(Detector):
             yield Evidence(FLOOD, clues_of(streams, 1, _MEMORY_SECONDS))
 
     def _in_vain(self, flows: Flows) -> Array:
-        """The site's own devices retry a dead server together, so they count less."""
+        """The site's own devices retry a dead server together, so they count less; worms, not at all."""
         reflected = (flows["protocol"] == UDP) & np.isin(flows["src_port"], _AMPLIFIERS)
         amounts = np.where(reflected, flows["new_src_packets"] / 2, snapshots.is_new(flows))
         amounts = (
-            amounts * np.where(self.site.is_local(flows, "src_ip"), 0.5, 1) * ~traits.is_multicast(flows)
+            amounts
+            * np.where(self.site.is_local(flows, "src_ip"), 0.25, 1)
+            * ~traits.is_multicast(flows)
+            * ~is_sought(flows)
         )
         visit = self._networks.visit(Scope.TARGET_NETWORK.hashes(flows), flows["time"].copy(), amounts == 0)
         level = visit.add(_SECONDS, {"flows": amounts})["flows"]
@@ -63,6 +68,8 @@ class FloodDetector(Detector):
         rate = 1000 * flows["src_packets"] / np.maximum(flows["last_seen"] - flows["first_seen"], 1)
         rate *= self.setup.policy.sensitivity
         outbound = ~self.site.is_local(flows, "dst_ip") & (flows["resolved"] == 0)
-        stream = (rate >= np.where(outbound, _OUTBOUND_RATE, _LOCAL_RATE)) & (flows["dst_packets"] == 0)
-        stream &= (flows["category"] == Category.UNKNOWN) & ~traits.is_multicast(flows) & (not seen.one_sided)
-        return np.asarray(np.where(snapshots.is_icmp(flows["protocol"]), rate >= _PING_RATE, stream))
+        needed = np.where(outbound, _OUTBOUND_RATE, _LOCAL_RATE) * np.where(
+            np.isin(flows["category"], _STREAMING), 10, 1
+        )
+        unanswered = (flows["dst_packets"] == 0) & ~traits.is_multicast(flows) & (not seen.one_sided)
+        return np.asarray(np.where(traits.is_ping(flows), rate >= _PING_RATE, unanswered & (rate >= needed)))

@@ -6,6 +6,7 @@ import numpy as np
 
 from edge_ids.batch.arrays import Array
 from edge_ids.detectors.base import Detector, Observation, Setup
+from edge_ids.flows.snapshots import is_new
 from edge_ids.flows.traits import is_crafted
 from edge_ids.incidents.classes import FLOOD, SCAN
 from edge_ids.incidents.clues import clues_of
@@ -14,6 +15,7 @@ from edge_ids.model.scorer import Scorer, weights
 from edge_ids.site.knowledge import Site
 
 ANY_ATTACK = "attack"  # the one class of a model trained with `--classes binary`
+_RETRIES = 3  # SYNs that a stack repeats between two snapshots
 
 
 class ModelDetector(Detector):
@@ -56,9 +58,18 @@ def _by_extent(flagged: dict[str, Array], seen: Observation) -> dict[str, Array]
     """One failed flow looks the same in a scan and in a flood. What else its source is trying decides."""
     reach, none = seen.reach, np.zeros(len(seen.flows), bool)
     scan, flood = flagged.get(SCAN.name, none), flagged.get(FLOOD, none) | flagged.pop(ANY_ATTACK, none)
+    flows = seen.flows
+    new = is_new(flows)
+    retry = (
+        ~new
+        & (flows["dst_packets"] == 0)
+        & (flows["src_payload"] == 0)
+        & (flows["new_src_packets"] <= _RETRIES)
+    )
+    scan, flood = scan & new, flood & ~retry
     narrow = reach.failed & (~reach.is_wide | reach.is_hammering)
     excused = reach.excused & ~reach.tries_many_ports
     return flagged | {
-        SCAN.name: (scan & (~narrow | is_crafted(seen.flows)) | flood & reach.is_scanning) & ~excused,
+        SCAN.name: (scan & (~narrow | is_crafted(flows)) | flood & reach.is_scanning) & ~excused,
         FLOOD: flood & ~reach.is_scanning | scan & narrow,
     }

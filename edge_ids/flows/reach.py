@@ -125,7 +125,8 @@ class ReachWindows:
             )
         visit = self._sweeps.visit(sweep, time, expendable)
         unexplained = local | (flows["resolved"] == 0)
-        worth = np.where(pings & (flows["dst_packets"] > 0), 0.5, flows["src_payload"] < _BULKY_BYTES)
+        monitoring = pings & (flows["dst_packets"] > 0) & (flows["src_payload"] > 0)  # scanners send none
+        worth = np.where(monitoring, 0.5, flows["src_payload"] < _BULKY_BYTES)
         series = {"hosts": novelty * failed * unexplained * worth, "served": novelty * ~failed}
         soon, long = (visit.add(each, series) for each in (SOON_SECONDS, LONG_SECONDS))
         counts[4], counts[5] = soon["hosts"], long["hosts"]
@@ -138,11 +139,12 @@ class ReachWindows:
         # A peer-to-peer client's peers come and go, and a DHCP server pings an address before it offers it.
         roles = {"sharing": sharing * peers, "leasing": flows["src_port"] == _DHCP_SERVER_PORT}
         excused = ~local & (served | ~unexplained) | ordinary & (long["hosts"] < _DEAD_SERVERS)
+        excused &= failed
         if len(rows := np.flatnonzero(peers | pings | roles["leasing"])):
             visit = self._roles.visit(source[rows], time[rows], expendable[rows])
             sums = visit.add(_ROLE_SECONDS, {name: amounts[rows] for name, amounts in roles.items()})
             excused[rows] |= np.where(pings[rows], sums["leasing"], sums["sharing"]) > 0.5
-        return counts, excused & failed & ~traits.is_crafted(flows)
+        return counts, excused & ~traits.is_crafted(flows)
 
 
 def is_sought(flows: Flows) -> Array:

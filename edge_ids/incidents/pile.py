@@ -6,7 +6,7 @@ import numpy as np
 
 from edge_ids.batch.arrays import Array, among, group, join_records
 from edge_ids.incidents.attack_class import Shape
-from edge_ids.incidents.clues import NO_CLUES, STANDOUT, Clues, has
+from edge_ids.incidents.clues import ACCEPTED, NO_CLUES, STANDOUT, Clues, has
 from edge_ids.incidents.scopes import Scope
 
 MAX_CLUES = 8192
@@ -87,4 +87,8 @@ def _without_strays(clues: Clues) -> Clues:
     time, so_far = weighty["time"], weighty["weight"].cumsum()
     pauses = np.diff(time) > np.maximum(time[-1] - time[1:], _PAUSE_MS * weighty["memory"][:-1])
     cuts = np.flatnonzero(pauses & (so_far[:-1] < _STRAY_SHARE * so_far[-1]))
-    return clues.compress(clues["time"] > time[cuts[-1]]) if len(cuts) else clues
+    if not len(cuts):
+        return clues
+    strays = clues["time"] <= time[cuts[-1]]
+    clues["weight"][strays] = 0
+    return clues.compress(~strays | has(clues, ACCEPTED))  # an open port is still worth naming

@@ -2,17 +2,18 @@
 
 import numpy as np
 
+from edge_ids.batch.arrays import distinct
 from edge_ids.batch.hashing import hash_host
 from edge_ids.flows.snapshots import service
 from edge_ids.incidents.attack_class import AttackClass, Shape, Signature
-from edge_ids.incidents.clues import CRAFTED, REPLY, Clues, has
+from edge_ids.incidents.clues import ACCEPTED, CLOSED, CRAFTED, PAYLOAD, REPLY, Clues, has
 from edge_ids.incidents.scopes import Scope
 from edge_ids.incidents.spread import is_spread, most_alike, one_for_each_service
 from edge_ids.incidents.tally import Tally
 from edge_ids.incidents.techniques import ACTIVE_SCANNING, SERVICE_DISCOVERY
 
 _LEAST_SERVICES = 8
-_FLOOD_OF_CRAFTED = 100
+_FLOOD_OF_PROBES = 100
 _PORTS_SHOWN = 12
 
 
@@ -20,8 +21,14 @@ def _probes_widely(clues: Clues) -> bool:
     """Failures that share neither host nor port are a client whose peers have gone, as in BitTorrent."""
     probes = one_for_each_service(clues.compress((clues["weight"] > 0) & ~has(clues, REPLY)))
     widest = max(most_alike(hash_host(probes, "dst_ip")), most_alike(service(probes)))
-    fingerprints = np.count_nonzero(has(clues, CRAFTED)) > 1 and len(clues) < _FLOOD_OF_CRAFTED
-    return bool(widest >= max(_LEAST_SERVICES, len(probes) ** 0.5) or fingerprints)
+    return bool(widest >= max(_LEAST_SERVICES, len(probes) ** 0.5)) or _fingerprints(clues)
+
+
+def _fingerprints(clues: Clues) -> bool:
+    """One service is examined with crafted packets, or by connections that are dropped once accepted."""
+    dropped = clues["traits"] & (ACCEPTED | CLOSED | PAYLOAD) == ACCEPTED | CLOSED
+    examined = distinct(hash_host(clues, "dst_ip")) == 1 and len(clues) < _FLOOD_OF_PROBES
+    return examined and bool(np.count_nonzero(has(clues, CRAFTED) | dropped) > 1)
 
 
 def _describe(tally: Tally) -> str:
