@@ -7,7 +7,7 @@ import numpy as np
 from edge_ids.batch.arrays import Array
 from edge_ids.detectors.base import Detector, Observation, Setup
 from edge_ids.flows.snapshots import is_new
-from edge_ids.flows.traits import is_crafted
+from edge_ids.flows.traits import is_crafted, is_tracing
 from edge_ids.incidents.classes import FLOOD, SCAN
 from edge_ids.incidents.clues import clues_of
 from edge_ids.incidents.evidence import Evidence
@@ -71,5 +71,5 @@ def _by_extent(flagged: dict[str, Array], seen: Observation) -> dict[str, Array]
     excused = reach.excused & ~reach.tries_many_ports
     return flagged | {
         SCAN.name: (scan & (~narrow | is_crafted(flows)) | flood & reach.is_scanning) & ~excused,
-        FLOOD: flood & ~reach.is_scanning | scan & narrow,
+        FLOOD: flood & ~reach.is_scanning | scan & narrow & ~is_tracing(flows),
     }

@@ -15,7 +15,7 @@ from edge_ids.incidents.evidence import Evidence
 
 # What must newly fail, within about a minute or within hours.
 _PORTS = (12, 40)
-_LOCAL_HOSTS, _LOGIN_HOSTS, _OTHER_HOSTS = (12, 40), (12, 30), (80, 600)
+_LOCAL_HOSTS, _LOGIN_HOSTS, _OTHER_HOSTS = (12, 40), (10, 30), (80, 600)
 _DETAIL = 1e-4  # the weight of a probe that only adds to a later alert's figures
 _SECOND = 1.5  # a count that one probe alone does not reach
 

@@ -6,6 +6,7 @@ from edge_ids.batch.arrays import Array
 from edge_ids.decode.packets import ACK, FIN, ICMP, ICMP6, RST, SYN, TCP
 from edge_ids.flows.snapshots import Counters, Flows, is_icmp, opened_by_reply
 
+_MOST_HOPS = 30
 _PINGS = np.zeros(1 << 16, bool)
 _PINGS[[ICMP << 8 | 8, ICMP << 8 | 13, ICMP << 8 | 17, ICMP6 << 8 | 128]] = True
 
@@ -26,6 +27,11 @@ def is_crafted(flows: Counters) -> Array:
     flags = flows["tcp_flags"]
     impossible = (flags & (SYN | ACK | RST) == 0) | (flags & (SYN | FIN) == SYN | FIN)
     return np.asarray((flows["protocol"] == TCP) & impossible)
+
+
+def is_tracing(flows: Flows) -> Array:
+    """Sent to expire on the way, as traceroute's probes are."""
+    return np.asarray((flows["ttl"] > 0) & (flows["ttl"] <= _MOST_HOPS))
 
 
 def is_multicast(flows: Counters) -> Array:

@@ -19,7 +19,7 @@ class Pace:
 
     def start(self, now: int, age: int) -> None:
         """An attack that took hours to show has no news after a minute."""
-        self._interval = min(max(_FIRST_REMINDER_MS, age), _LONGEST_REMINDER_MS)
+        self._interval = min(max(_FIRST_REMINDER_MS, _GROWTH * age), _LONGEST_REMINDER_MS)
         self._remind_at = now + self._interval
         self._heard_at = self._window_at = now
 

@@ -15,12 +15,13 @@ from edge_ids.incidents.tally import Tally
 from edge_ids.incidents.techniques import ENDPOINT_DENIAL, NETWORK_DENIAL, Technique
 
 _CATEGORY = "Detection of a Denial of Service Attack"
-_LEAST_PACKETS = 100
+_LEAST_PACKETS, _WITHIN_MS = 100, 5000
 _SCANNED_PORTS = 3
 
 
 def _is_heavy(clues: Clues) -> bool:
-    return bool(clues["src_packets"].sum() >= _LEAST_PACKETS)
+    recent = clues["time"] >= clues["time"][-1] - _WITHIN_MS
+    return bool(clues["src_packets"][recent].sum() >= _LEAST_PACKETS)
 
 
 def is_distributed(clues: Clues) -> bool:

@@ -12,7 +12,7 @@ from edge_ids.incidents.spread import is_spread, most_alike, one_for_each_servic
 from edge_ids.incidents.tally import Tally
 from edge_ids.incidents.techniques import ACTIVE_SCANNING, SERVICE_DISCOVERY
 
-_LEAST_SERVICES = 8
+_LEAST_SERVICES, _LEAST_REQUESTS = 8, 5
 _FLOOD_OF_PROBES = 100
 _PORTS_SHOWN = 12
 
@@ -25,10 +25,11 @@ def _probes_widely(clues: Clues) -> bool:
 
 
 def _fingerprints(clues: Clues) -> bool:
-    """One service is examined with crafted packets, or by connections that are dropped once accepted."""
-    dropped = clues["traits"] & (ACCEPTED | CLOSED | PAYLOAD) == ACCEPTED | CLOSED
-    examined = distinct(hash_host(clues, "dst_ip")) == 1 and len(clues) < _FLOOD_OF_PROBES
-    return examined and bool(np.count_nonzero(has(clues, CRAFTED) | dropped) > 1)
+    """One host is examined with crafted packets, or by a port check and then a burst of requests."""
+    dropped = np.count_nonzero(clues["traits"] & (ACCEPTED | CLOSED | PAYLOAD) == ACCEPTED | CLOSED)
+    requests = np.count_nonzero(has(clues, PAYLOAD) & has(clues, ACCEPTED))
+    examined = np.count_nonzero(has(clues, CRAFTED)) > 1 or (dropped > 1 and requests >= _LEAST_REQUESTS)
+    return bool(examined and len(clues) < _FLOOD_OF_PROBES and distinct(hash_host(clues, "dst_ip")) == 1)
 
 
 def _describe(tally: Tally) -> str:
