@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -45,6 +46,8 @@ class RecentAlerts:
             replace_file(self._path, self.payload())
         except OSError as error:  # the spool is on the same disk, and reports it in health
             _log.warning("Cannot write %s: %s.", self._path, error.strerror)
+            with suppress(OSError):
+                self._path.unlink()  # after a restart, its lower count would hide new alerts
         return True
 
     def payload(self) -> bytes:
