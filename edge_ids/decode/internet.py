@@ -96,19 +96,23 @@ def _transport(layer: Layer) -> Next:
     header, packets, position = layer.read(_TRANSPORT_HEADER), layer.packets, layer.position.astype(np.int32)
     protocol, size = packets["protocol"].copy(), packets["ip_size"].astype(np.int32)
     size += packets["network_at"] - position
-    is_tcp, is_udp = (protocol == TCP) & (size >= 20), (protocol == UDP) & (size >= 8)
+    # A scanner's tiny first fragment holds the ports, but not the flags.
+    is_tcp, is_udp = (protocol == TCP) & (size >= 4), (protocol == UDP) & (size >= 4)
+    has_flags = is_tcp & (size >= 14)
     is_icmp, has_ports = (protocol == ICMP) | (protocol == ICMP6), is_tcp | is_udp
     src, dst = header["src"].astype(np.uint16), header["dst"].astype(np.uint16)
     if is_icmp.any():
         packets["icmp_type"], packets["icmp_code"] = (src >> 8) * is_icmp, (src & 255) * is_icmp
     packets["src_port"], packets["dst_port"] = src * has_ports, dst * has_ports
-    packets["tcp_flags"] = header["flags"].copy() * is_tcp
-    packets["tcp_seq"] = header["seq"].astype(np.uint32) * is_tcp
+    packets["tcp_flags"] = header["flags"].copy() * has_flags
+    packets["tcp_seq"] = header["seq"].astype(np.uint32) * has_flags
     has_payload = has_ports | is_icmp
-    length = (header["length"].copy() >> 4) * is_tcp * np.uint8(4) + (has_payload & ~is_tcp) * np.uint8(8)
+    length = (header["length"].copy() >> 4) * has_flags * np.uint8(4) + (has_payload & ~has_flags) * np.uint8(
+        8
+    )
     packets["payload_size"] = np.maximum(size - length, 0) * has_payload
     packets["transport_at"], packets["payload_at"] = position, position + length
-    needed = is_tcp * np.uint8(14) + is_udp * np.uint8(4)  # up to the flags, or the ports
+    needed = has_flags * np.uint8(10) + has_ports * np.uint8(4)  # up to the flags, or the ports
     is_broken = (position + needed > packets["frame_end"]) | (size < 0)
     kind, skipped = open_tunnels(protocol, src * is_udp, dst * is_udp)
     return np.where(is_broken, MALFORMED, kind) if is_broken.any() else kind, skipped

@@ -28,6 +28,10 @@ _SWEEP_MS = 10_000
 _NEVER = np.iinfo(np.int64).max
 _ESTABLISHED_WORTH = 1 << 50  # outweighs any difference in time
 
+# Pings are a flow of their own, or an earlier error or neighbour message would decide who began them.
+_ICMP_KINDS = np.full(256, 1 << 24, np.uint32)
+_ICMP_KINDS[[0, 8, 128, 129]] = 0
+
 _ROW = np.dtype(f"V{FLOW.itemsize}")
 _ID, _SIDE, _FIRST, _LAST, _TIME = map(column, ("flow_id", "side", "first_seen", "last_seen", "time"))
 
@@ -40,7 +44,8 @@ def _due_age(age: Array) -> Array:
 def flow_keys(packets: Array) -> tuple[Array, Array]:
     """A hash that both directions of a flow share, and a flag that tells them apart."""
     src, dst = (hash_address(packets, f"{end}_ip", packets[f"{end}_port"]) for end in ("src", "dst"))
-    return mix(src + dst, packets["vlan_id"].astype(np.uint32) << 8 | packets["protocol"]), src > dst
+    kind = packets["vlan_id"].astype(np.uint32) << 8 | packets["protocol"]
+    return mix(src + dst, kind | _ICMP_KINDS.take(packets["icmp_type"])), src > dst
 
 
 class Meter:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from edge_ids.batch.arrays import Array
-from edge_ids.decode.packets import ACK, ICMP, ICMP6, IDENTITY, RST, SYN, TCP
+from edge_ids.decode.packets import ACK, ICMP, ICMP6, IDENTITY, RST, SYN
 
 SUMS = (
     *("src_packets", "dst_packets", "src_bytes", "dst_bytes", "src_payload", "dst_payload", "fin", "rst"),
@@ -69,8 +69,3 @@ def opened_by_reply(flows: Counters) -> Array:
     """Whether the first packet was a SYN-ACK or a reset, which answer something."""
     flags = flows["tcp_flags"]
     return np.asarray((flags & RST != 0) | (flags & (SYN | ACK) == SYN | ACK))
-
-
-def may_be_reply(flows: Flows) -> Array:
-    """Flows that a host can send merely by being attacked."""
-    return np.asarray(is_icmp(flows["protocol"]) | ((flows["protocol"] == TCP) & opened_by_reply(flows)))

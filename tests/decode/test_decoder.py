@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scapy.contrib.tzsp import TZSP, TZSPTagEnd
-from scapy.layers.inet import ICMP, IP, TCP, UDP, IPOption_NOP
+from scapy.layers.inet import ICMP, IP, TCP, UDP, IPOption_NOP, fragment
 from scapy.layers.inet6 import ICMPv6EchoRequest, IPv6, IPv6ExtHdrFragment, IPv6ExtHdrHopByHop
 from scapy.layers.l2 import ARP, GRE, LLC, STP, Dot1Q, Dot3
 from scapy.layers.vxlan import VXLAN
@@ -179,6 +179,12 @@ def test_later_fragments_invent_no_ports():
     ]
     frames = decoded([ether() / packet for packet in packets]).frames
     assert frames[["dst_port", "uncounted"]].tolist() == [(9, 0), (0, LATER_FRAGMENT)] * 2
+
+
+def test_a_tiny_first_fragment_shows_its_ports():
+    first, *_ = fragment(ip() / TCP(sport=1, dport=2, flags="FPU"), fragsize=8)
+    packets = decoded([ether() / first / Padding(b"\xff" * 18)]).packets
+    assert packets[["src_port", "dst_port", "tcp_flags", "payload_size"]].tolist() == [(1, 2, 0, 0)]
 
 
 def test_a_tunnel_that_holds_no_packet_counts_as_its_outer_one():

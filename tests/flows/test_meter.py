@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -60,9 +62,9 @@ def test_counters_equal_nfstreamers(data, name):
     } | {flag: f"bidirectional_{flag}_packets" for flag in ("fin", "rst", "psh", "ack")}
     expected = sorted((f.src_ip, f.dst_ip, *(getattr(f, theirs) for theirs in pairs.values())) for f in stock)
 
-    meter, snapshots = meter_all(
-        next(iter(CaptureFiles([data / "captures" / name]))).packets, Timeouts(10, 30), batch=500
-    )
+    stream = join_records([traffic.packets for traffic in CaptureFiles([Path(path)])])
+    stream["icmp_type"] = 0  # nfstream does not keep pings apart
+    meter, snapshots = meter_all(stream, Timeouts(10, 30), batch=500)
     final = {flow["flow_id"]: flow for flow in snapshots}.values()
     ours = sorted(
         (str(address_of(f, "src_ip")), str(address_of(f, "dst_ip")), *(int(f[name]) for name in pairs))
@@ -140,3 +142,10 @@ def test_a_full_table_falls_due_in_bounded_pieces_in_order():
     assert max(map(len, pieces)) < 10_000
     flows = join_records(pieces)
     assert flows["flow_id"].tolist() == [*range(60_000), 0, 0]
+
+
+def test_pings_are_a_flow_apart_from_other_icmp():
+    icmp = {"protocol": 58, "ip_version": 6, "src_port": 0, "dst_port": 0}
+    stream = packets([0, 1, 2], src=[2, 1, 2], dst=[1, 2, 1], icmp_type=[135, 128, 129], **icmp)
+    flows = meter_all(stream)[1]
+    assert flows[["icmp_type", "src_packets", "dst_packets"]].tolist() == [(135, 1, 0), (128, 1, 1)]
