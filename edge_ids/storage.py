@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 
-def replace_file(path: Path, content: bytes) -> None:
+def replace_file(path: Path, content: bytes, mode: int | None = None) -> None:
     """In one step, so that a daemon never loads half a model or baseline."""
     target = path.resolve()
     if target.exists() and not target.is_file():  # such as /dev/null, which must not be replaced
@@ -14,6 +14,8 @@ def replace_file(path: Path, content: bytes) -> None:
     try:
         with draft.open("wb") as file:
             file.write(content)
+            if mode is not None:
+                os.fchmod(file.fileno(), mode)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)

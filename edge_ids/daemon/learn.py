@@ -7,21 +7,21 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import click
-import msgspec
 
 from edge_ids.capture.files import CaptureFiles
 from edge_ids.capture.live import LiveCapture
 from edge_ids.daemon.signals import Requests
 from edge_ids.decode.traffic import Traffic
-from edge_ids.detectors.learning import Learner
 from edge_ids.errors import EdgeIdsError
 from edge_ids.flows.stream import timed
-from edge_ids.incidents.events import Event
+from edge_ids.incidents.wording import counted
 from edge_ids.outputs.table import AlertTable
 from edge_ids.pipeline import Pipeline
 from edge_ids.settings import Settings
-from edge_ids.settings.detector import load_detector
+from edge_ids.settings.setup import load_setup
 from edge_ids.site.baseline import BASELINE_FILE, Baseline
+from edge_ids.site.devices import MAX_DEVICES
+from edge_ids.site.learning import Learner
 from edge_ids.storage import replace_file
 
 _DAY_SECONDS = 86_400
@@ -33,12 +33,12 @@ def learn(paths: Sequence[Path], seconds: float | None, out: Path | None, settin
         out = settings.state_dir / BASELINE_FILE
     if out.resolve() in [path.resolve() for path in paths]:
         raise click.UsageError(f"--out would overwrite the capture {out}; give another name.")
-    if not os.access(out.parent, os.W_OK):  # before a day of learning, and not after it
+    # Before a day of learning, and not after it.
+    if not os.access(out if out.exists() and not out.is_file() else out.parent, os.W_OK):
         raise EdgeIdsError(f"{out.parent} is not a folder that you can write to; give another --out.")
-    learner = Learner(settings.policy().home_networks)
-    pipeline = Pipeline(*load_detector(settings, None), witness=learner)
+    pipeline = Pipeline(*load_setup(settings, None), witness=lambda _, evidence: learner.observe(evidence))
+    learner = Learner(pipeline.site)
     files = CaptureFiles(paths)
-    events: list[Event] = []
     with ExitStack() as resources:
         if seconds:
             live = resources.enter_context(LiveCapture(settings.interface, settings.bpf))
@@ -47,21 +47,25 @@ def learn(paths: Sequence[Path], seconds: float | None, out: Path | None, settin
         else:
             table, batches = AlertTable(files.wall_time), timed(files)
         for traffic, now in batches:
-            table.show(latest := pipeline.feed(traffic, now))
-            events += latest
-    table.show(latest := pipeline.finish())
+            table.show(events := pipeline.feed(traffic, now, urgent=bool(seconds)))
+            learner.hear(events)
+    table.show(events := pipeline.finish())
+    learner.hear(events)
 
-    baseline = learner.baseline(events + latest)
+    baseline = learner.baseline()
     if files.damage:
         raise EdgeIdsError("\n".join([*files.damage, f"{out} was not written."]))
-    if not baseline.devices:
+    if not baseline.device_count:
         raise EdgeIdsError(
             "No local device opened a flow, so there is nothing to learn; if yours have public addresses, "
             "give --home-network."
         )
-    replace_file(out, msgspec.json.encode(baseline))
-    out.chmod(0o644)  # root may learn what the service's own user reads
+    replace_file(out, baseline.content, mode=0o644)  # root may learn what the service's own user reads
     click.echo("\n".join(_describe(baseline, out)))
+    if pipeline.counters()["refused_devices"]:
+        click.echo(
+            f"Some devices were left out, as there is room for {MAX_DEVICES:,}; narrow --home-network."
+        )
 
 
 def _watch(live: LiveCapture, seconds: float) -> Iterator[tuple[Traffic, int]]:
@@ -78,7 +82,7 @@ def _describe(baseline: Baseline, out: Path) -> Iterator[str]:
             f"Usual here, and no longer an alert: what looks like {routine.family} "
             f"from {routine.src_ip} to {routine.dest_ip} port {routine.port}."
         )
-    hours = baseline.learned_seconds / 3600
-    yield f"Learned the habits of {len(baseline.devices)} devices from {hours:.2f} hours into {out}."
+    devices, hours = counted(baseline.device_count, "device"), baseline.learned_seconds / 3600
+    yield f"Learned the habits of {devices} from {hours:.2f} hours into {out}."
     if baseline.learned_seconds < _DAY_SECONDS:
         yield "What a device does only once a day may raise an anomaly: learn for a day or more."

@@ -2,5 +2,6 @@
 
 from edge_ids.detectors.base import Detector
 from edge_ids.detectors.habits import HabitDetector
+from edge_ids.detectors.volume import VolumeDetector
 
-DEVICE_DETECTORS: tuple[type[Detector], ...] = (HabitDetector,)
+DEVICE_DETECTORS: tuple[type[Detector], ...] = (HabitDetector, VolumeDetector)

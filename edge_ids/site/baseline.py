@@ -1,45 +1,46 @@
-"""The site baseline: what each device usually does, and the judging of flows against it."""
+"""The baseline file that `learn` writes: habits that an operator vouches for, which hold from the start.
+
+Format 1 knew devices and peers by address alone, and no outside servers. Format 2 adds `mac` and `servers`.
+"""
 
 import ipaddress
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Self
 
 import msgspec
 import numpy as np
 
-from edge_ids.batch.addresses import in_network
 from edge_ids.batch.arrays import Array, among
 from edge_ids.batch.hashing import hash_address, hash_pair, mix
-from edge_ids.decode.packets import TCP
 from edge_ids.errors import EdgeIdsError
-from edge_ids.features.host import HostWindows
 from edge_ids.flows import snapshots
+from edge_ids.site.device import Device
+from edge_ids.site.names import address_hashes
 
 BASELINE_FILE = "baseline.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BASELINE_BYTES = 32 << 20
-VOLUME_SECONDS = 300  # the long horizon of the host features
-_FIRST_EPHEMERAL_PORT = 32_768
-# A device departs from its volume when it passes this many times its peak, and the floor.
-_TOLERANCE = 4
-_FLOORS = {"source_flows_long": 100, "source_bytes_long": 2_000_000}
-_PRIVATE = [
-    ipaddress.ip_network(text) for text in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")
-]
+MAX_ROUTINES = 10_000
 
 Port = Annotated[int, msgspec.Meta(ge=0, le=65_535)]
 Protocol = Annotated[int, msgspec.Meta(ge=0, le=255)]
+Amount = Annotated[int, msgspec.Meta(ge=0)]
 
 
-class Device(msgspec.Struct, frozen=True):
-    services: list[tuple[Protocol, Port]] | None  # None for a device that keeps finding new ones
-    peers: list[str] | None  # the private addresses that it opens flows to
-    peak_flows: int  # in VOLUME_SECONDS
-    peak_bytes: int
+class Profile(msgspec.Struct, frozen=True, gc=False):
+    """Of one device. A list is None if the device kept adding to it, and is then not held to it."""
+
+    services: list[tuple[Protocol, Port]] | None
+    peers: list[str] | None  # the local devices that it calls, by MAC or address
+    peak_flows: Amount  # in five minutes
+    peak_bytes: Amount
+    servers: list[str] | None = None  # the outside ones, by domain or address
+    mac: str | None = None
 
 
-class Routine(msgspec.Struct, frozen=True):
-    """Traffic that the model flags, but that went on all through learning."""
+class Routine(msgspec.Struct, frozen=True, order=True):
+    """Traffic that a detector flags, but that went on all through learning."""
 
     family: str
     src_ip: str
@@ -52,96 +53,80 @@ class _Versioned(msgspec.Struct):
     format_version: int
 
 
-class Baseline(msgspec.Struct, frozen=True):
-    devices: dict[str, Device]
-    routines: list[Routine]
+class _File(msgspec.Struct):
+    format_version: int
     learned_seconds: int
-    format_version: int = FORMAT_VERSION
+    routines: Annotated[list[Routine], msgspec.Meta(max_length=MAX_ROUTINES)]
+    devices: dict[str, msgspec.Raw]  # by address. Decoded, the largest file would take 600 MB
+
+
+_decode_profile = msgspec.json.Decoder(Profile).decode
+
+
+class Baseline:
+    def __init__(self, content: bytes) -> None:
+        """Raises ValueError if the content is no baseline."""
+        stored = msgspec.json.decode(content, type=_File)
+        self.content, self.routines, self.learned_seconds = content, stored.routines, stored.learned_seconds
+        self._profiles = {
+            _decode_profile(raw).mac or _usual_spelling(address): raw
+            for address, raw in stored.devices.items()
+        }
+        self._by_address, self.device_count = stored.devices, len(stored.devices)
+        self._routines = {
+            name: _routine_hashes([each for each in self.routines if each.family == name])
+            for name in {each.family for each in self.routines}
+        }
+
+    @classmethod
+    def of(cls, profiles: Mapping[str, Profile], routines: Iterable[Routine], learned_seconds: int) -> Self:
+        devices = {address: msgspec.Raw(msgspec.json.encode(each)) for address, each in profiles.items()}
+        return cls(msgspec.json.encode(_File(FORMAT_VERSION, learned_seconds, sorted(routines), devices)))
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        if path.stat().st_size > MAX_BASELINE_BYTES:
+        with path.open("rb") as file:
+            content = file.read(MAX_BASELINE_BYTES + 1)
+        if len(content) > MAX_BASELINE_BYTES:
             raise EdgeIdsError(f"{path} is over the limit of {MAX_BASELINE_BYTES >> 20} MB for a baseline.")
-        content = path.read_bytes()
         try:
+            content = content.decode("utf-8-sig").encode()
             if (version := msgspec.json.decode(content, type=_Versioned).format_version) > FORMAT_VERSION:
                 raise EdgeIdsError(f"{path} is a baseline of the newer format {version}: upgrade edge-ids.")
-            baseline = msgspec.json.decode(content, type=cls)
-            Habits(baseline)  # parses every address
+            return cls(content)
         except (ValueError, RecursionError) as error:
             raise EdgeIdsError(
                 f"{path} is not a baseline ({error}): make one with 'edge-ids learn'."
             ) from error
-        return baseline
+
+    def profile(self, key: str) -> Profile | None:
+        """By MAC, or by address for a device that was learned without one."""
+        raw = self._profiles.get(key)
+        return None if raw is None else _decode_profile(raw)
+
+    def profile_of(self, device: Device) -> Profile | None:
+        if not device.mac:  # this link hides the MAC that another may have shown
+            raw = self._by_address.get(device.key)
+            return self.profile(device.key) if raw is None else _decode_profile(raw)
+        return next(filter(None, map(self.profile, (device.key, *device.addresses))), None)
+
+    def is_routine(self, clues: Array, family: str) -> Array:
+        if family not in self._routines:
+            return np.zeros(len(clues), bool)
+        return among(routine_hashes(clues), self._routines[family])
 
 
-def service_codes(flows: Array) -> Array:
-    """Protocol and port in one number. 0 for flows that may have been picked up midway, from the server."""
-    chosen = np.where(flows["protocol"] == TCP, snapshots.opened_by_syn(flows), True)
-    port = np.minimum(flows["dst_port"], _FIRST_EPHEMERAL_PORT)
-    return np.asarray((flows["protocol"].astype(np.int64) << 16 | port) * chosen)
+def routine_hashes(clues: Array) -> Array:
+    ends = hash_pair(hash_address(clues, "src_ip"), hash_address(clues, "dst_ip"))
+    return mix(ends, snapshots.service(clues))
 
 
-def to_private(flows: Array) -> Array:
-    return np.asarray(np.logical_or.reduce([in_network(flows, "dst_ip", net) for net in _PRIVATE]))
+def _routine_hashes(routines: list[Routine]) -> Array:
+    sources = address_hashes([ipaddress.ip_address(each.src_ip) for each in routines])
+    targets = address_hashes([ipaddress.ip_address(each.dest_ip) for each in routines])
+    services = np.array([each.protocol << 16 | each.port for each in routines])
+    return np.sort(mix(hash_pair(sources, targets), services))
 
 
-def _hashes(addresses: list[str]) -> Array:
-    rows = np.zeros(len(addresses), [("ip", "2u8"), ("ip_version", "u1")])
-    for row, parsed in zip(rows, map(ipaddress.ip_address, addresses), strict=True):
-        row["ip"], row["ip_version"] = (
-            np.frombuffer(parsed.packed.ljust(16, b"\0"), np.uint64),
-            parsed.version,
-        )
-    return hash_address(rows, "ip")
-
-
-class Habits:
-    """A baseline, made ready to judge batches of flows."""
-
-    def __init__(self, baseline: Baseline) -> None:
-        hashes = _hashes(list(baseline.devices))
-        order = np.argsort(hashes)
-        self._devices = hashes[order]
-        listed = list(baseline.devices.values())
-        devices = [listed[index] for index in order]
-        services = [[protocol << 16 | port for protocol, port in device.services or ()] for device in devices]
-        peers = [device.peers or [] for device in devices]
-        codes = np.array([code for own in services for code in own], np.uint64)
-        self._services = np.sort(mix(self._devices.repeat([len(own) for own in services]), codes))
-        targets = _hashes([peer for own in peers for peer in own])
-        self._peers = np.sort(hash_pair(self._devices.repeat([len(own) for own in peers]), targets))
-        self._fixed_services = np.array([device.services is not None for device in devices])
-        self._fixed_peers = np.array([device.peers is not None for device in devices])
-        peaks = np.array([(device.peak_flows, device.peak_bytes) for device in devices], float).reshape(-1, 2)
-        self._limits = dict(zip(_FLOORS, (_TOLERANCE * peaks + list(_FLOORS.values())).T, strict=True))
-        self._volumes = HostWindows(list(_FLOORS))
-        self._routines = {}
-        for name in {routine.family for routine in baseline.routines}:
-            own = [routine for routine in baseline.routines if routine.family == name]
-            ends = hash_pair(_hashes([r.src_ip for r in own]), _hashes([r.dest_ip for r in own]))
-            self._routines[name] = np.sort(mix(ends, np.array([r.protocol << 16 | r.port for r in own])))
-
-    def routine(self, flows: Array, name: str) -> Array:
-        """A mask of the flows, flagged as family `name`, that are usual at this site."""
-        ends = hash_pair(hash_address(flows, "src_ip"), hash_address(flows, "dst_ip"))
-        return among(mix(ends, snapshots.service(flows)), self._routines.get(name, self._devices[:0]))
-
-    def departures(self, flows: Array) -> Array:
-        """A mask of the flows in which a known device does something new, or far more than usual."""
-        source = hash_address(flows, "src_ip")
-        departs = among(source, self._devices)
-        if not departs.any():
-            return departs
-        own, source = flows.compress(departs), source[departs]
-        device, codes = self._devices.searchsorted(source), service_codes(own)
-        new_service = self._fixed_services[device] & ~among(mix(source, codes), self._services)
-        known_peer = among(hash_pair(source, hash_address(own, "dst_ip")), self._peers)
-        new_peer = self._fixed_peers[device] & to_private(own) & ~known_peer
-        # A datagram to an ephemeral port is usually an answer, such as to a phone's discovery.
-        asked = (codes != 0) & ((own["protocol"] == TCP) | (own["dst_port"] < _FIRST_EPHEMERAL_PORT))
-        odd = asked & (new_service | new_peer)
-        for name, volume in self._volumes.update(own).items():
-            odd |= volume > self._limits[name][device]
-        departs[departs] = odd
-        return departs
+def _usual_spelling(address: str) -> str:
+    return str(ipaddress.ip_address(address))

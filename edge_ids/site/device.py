@@ -50,10 +50,9 @@ class Volume(msgspec.Struct, omit_defaults=True, gc=False):
 
     day_began: int = 0
     today: int = 0  # bytes of payload
+    carried: int = 0  # the part of `today` that is from the day before
     earlier_days: tuple[int, ...] = ()  # oldest first
     tainted: bool = False  # today saw an incident, and will not be remembered
-    peak_flows: int = 0  # the most in five minutes
-    peak_bytes: int = 0
 
 
 class Device(msgspec.Struct, omit_defaults=True):
@@ -70,6 +69,7 @@ class Device(msgspec.Struct, omit_defaults=True):
     router: bool = False
     proven: bool = False  # it has exchanged data or come back, which a forged address rarely does
     settled: bool = False  # it is held to its habits
+    settled_at: int = 0
     roams: bool = False  # it calls too many servers ever to settle
     steady_hours: int = 0  # hours of activity, less two for each new contact
     contacts: list[Contact] = []
@@ -94,6 +94,7 @@ class Device(msgspec.Struct, omit_defaults=True):
             self,
             first_seen=calendar(self.first_seen),
             last_seen=calendar(self.last_seen),
+            settled_at=calendar(self.settled_at),
             addresses=list(self.addresses),
             contacts=contacts,
             volume=replace(self.volume, day_began=calendar(self.volume.day_began)),

@@ -1,9 +1,6 @@
-"""The inventory: which devices there are, and which of them holds an address.
+"""The inventory: which devices there are, and which of them holds an address. Addresses and MACs are text."""
 
-Addresses and MACs are text here. A number stands for a device in arrays, and is never given out twice.
-"""
-
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -33,14 +30,14 @@ class _Holding:
 
 
 class Devices:
-    def __init__(self) -> None:
+    def __init__(self, on_restore: Callable[[Iterable[Device]], None] = lambda _: None) -> None:
+        self._on_restore = on_restore
+        self.given_names: Mapping[str, str] = {}  # by MAC or address
         self.revision = 0  # rises when something should be saved soon
         self.epoch = 0  # rises when an address and MAC may no longer stand for the same device
         self.refused = 0  # newcomers that found no room
-        self.by_number: dict[int, Device] = {}
         self.now = 0
-        self._numbers: dict[str, int] = {}
-        self._next_number = 0
+        self._by_key: dict[str, Device] = {}
         self._holdings: dict[str, _Holding] = {}
         self._unlisted: set[str] = set()  # held back from the store and the topic, as they came in a flood
         self._listings = Allowance(burst=64, every_ms=MINUTE_MS)
@@ -52,16 +49,13 @@ class Devices:
         self.site_is_known = False  # until then, new devices are not announced
 
     def __iter__(self) -> Iterator[Device]:
-        return iter(self.by_number.values())
+        return iter(self._by_key.values())
 
     def __len__(self) -> int:
-        return len(self.by_number)
-
-    def number(self, device: Device) -> int:
-        return self._numbers[device.key]
+        return len(self._by_key)
 
     def get(self, key: str | None) -> Device | None:
-        return self.by_number.get(self._numbers.get(key or "", -1))
+        return self._by_key.get(key or "")
 
     def holder(self, address: str) -> Device | None:
         holding = self._holdings.get(address)
@@ -71,6 +65,11 @@ class Devices:
         """The device that a packet with this address and MAC came from."""
         device = self.get(mac)
         return device if device and not device.router else self.holder(address)
+
+    def give_names(self, names: Mapping[str, str]) -> None:
+        self.given_names = names
+        for device in self:
+            self._name(device)
 
     def sight(self, address: str, mac: str | None, time: int, proven: bool) -> Device | None:
         """Take in that a local address sent a packet. Returns its device, if there is room for it."""
@@ -94,7 +93,7 @@ class Devices:
         if not device:
             return None
         if address and not (device.router and self._answers_for_another(device, address)):
-            if leased:
+            if leased and _is_ipv4(address):
                 for old in [each for each in device.addresses if _is_ipv4(each) and each != address]:
                     self._release(old)
             self._hold(device, address, time, claimed=True, firmly=leased)
@@ -111,6 +110,7 @@ class Devices:
         device.router, device.contacts = True, []
         for address in [each for each in device.addresses if not self._holdings[each].claimed]:
             self._release(address)
+            self.sight(address, None, time, proven=False)
         self.epoch += 1
         self.changed(device, urgent=True)
 
@@ -138,8 +138,9 @@ class Devices:
         return changes
 
     def take_announcements(self, calendar: Calendar) -> list[Device]:
-        """The devices that have joined since the last call, once the site is known."""
-        joined, self._announced = self._announced, []
+        """The devices that have joined and got an address since the last call, once the site is known."""
+        joined = [each for each in self._announced if each.addresses]
+        self._announced = [each for each in self._announced if not each.addresses]
         return self._dated((each for each in joined if not each.router), calendar)
 
     def restore(self, stored: Iterable[Device]) -> None:
@@ -154,13 +155,14 @@ class Devices:
             addresses, device.addresses = device.addresses, []
             for address in reversed(addresses):
                 self._hold(device, address, device.last_seen, claimed=True, firmly=True)
-        if self.by_number:
+        if self._by_key:
             self._latest_arrival = max(each.first_seen for each in self)
             watched = max(each.last_seen for each in self) - min(each.first_seen for each in self)
             self.site_is_known |= watched >= HOUR_MS
         self._urgent.clear()
         self._changed.clear()
         self.epoch += 1
+        self._on_restore(self)
 
     def _dated(self, devices: Iterable[Device | None], calendar: Calendar) -> list[Device]:
         def date(time: int) -> int:  # restored times are on the calendar already
@@ -231,16 +233,22 @@ class Devices:
             self._announced.append(device)
 
     def _add(self, device: Device) -> None:
-        self._numbers[device.key] = self._next_number
-        self.by_number[self._next_number] = device
-        self._next_number += 1
+        self._by_key[device.key] = device
         self._removed.discard(device.key)
+        self._name(device)
+
+    def _name(self, device: Device) -> None:
+        keys = (device.key, *device.addresses) if self.given_names else ()
+        name = next(filter(None, map(self.given_names.get, keys)), None)
+        if name != device.given_name:
+            device.given_name = name
+            self.changed(device, urgent=True)
 
     def _remove(self, device: Device) -> None:
         for address in device.addresses:
             del self._holdings[address]
         device.addresses = []
-        del self.by_number[self._numbers.pop(device.key)]
+        del self._by_key[device.key]
         if device.key not in self._unlisted and len(self._removed) < 4 * MAX_DEVICES:
             self._removed.add(device.key)
         for keys in (self._unlisted, self._changed, self._urgent):
@@ -264,16 +272,20 @@ class Devices:
             self._release(min(device.addresses, key=lambda each: (_is_ipv4(each), self._holdings[each].used)))
         self._holdings[address] = _Holding(device, time, claimed)
         device.addresses.insert(0, address)
+        self._name(device)
         self.changed(device, urgent=True)
 
     def _release(self, address: str) -> None:
         device = self._holdings.pop(address).device
         device.addresses.remove(address)
+        self._name(device)
         self.changed(device, urgent=True)
 
     def _is_in_use(self, holder: Device, address: str, time: int) -> bool:
-        newest = next(each for each in holder.addresses if _is_ipv4(each) == _is_ipv4(address))
-        return bool(holder.mac) and newest == address and time - holder.last_seen < _CONTESTED_MS
+        """A device that has gone on to another address of the kind has given this one up."""
+        alike = [each for each in holder.addresses if _is_ipv4(each) == _is_ipv4(address)]
+        latest = max(alike, key=lambda each: self._holdings[each].used)
+        return bool(holder.mac) and latest == address and time - holder.last_seen < _CONTESTED_MS
 
     def _speaks_for_many(self, device: Device, address: str, time: int) -> bool:
         if not _is_ipv4(address) or address in device.addresses:

@@ -1,54 +1,155 @@
 """What the pipeline has learned about the site, in memory."""
 
 import ipaddress
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from edge_ids.batch.addresses import Address, in_networks
-from edge_ids.batch.arrays import Array
+from edge_ids.batch.addresses import Address, address_of
+from edge_ids.batch.arrays import Array, group
+from edge_ids.batch.hashing import hash_address
+from edge_ids.batch.slots import ABSENT
+from edge_ids.facts.dhcp import Lease
+from edge_ids.facts.dns import Answer
 from edge_ids.facts.fact import Fact
+from edge_ids.facts.neighbours import Claim, Manner, RouterAdvertisement
 from edge_ids.flows.snapshots import Flows
 from edge_ids.incidents.clues import Clues
 from edge_ids.incidents.policy import Policy
-from edge_ids.site.baseline import Baseline, Habits
+from edge_ids.site.baseline import Baseline
+from edge_ids.site.calls import NO_CALLS, NOBODY, Calls
+from edge_ids.site.columns import mac_numbers, mac_text, text_of
+from edge_ids.site.device import Device
+from edge_ids.site.devices import Devices
+from edge_ids.site.home import Home, is_no_host
+from edge_ids.site.names import Names, Naming
+from edge_ids.site.presence import ROUTED_TTL, Presence
+from edge_ids.site.roles import client_first, roles_of
 
-_PRIVATE = [
-    ipaddress.ip_network(text)
-    for text in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "169.254.0.0/16", "fc00::/7", "fe80::/10")
-]
+_STRANGERS_AT_ONCE = 16
 
 
 class Site:
     def __init__(self, policy: Policy, baseline: Baseline | None) -> None:
+        self.home, self.names = Home(), Names()
+        self.devices = Devices(self._take_in)
+        self.calls = NO_CALLS  # of the latest observation
+        self._presence = Presence(self.devices, self.home)
         self.configure(policy, baseline)
 
     def configure(self, policy: Policy, baseline: Baseline | None) -> None:
-        self._homes = policy.home_networks or _PRIVATE
-        self.habits = Habits(baseline) if baseline else None
+        self.baseline = baseline
+        self.home.configure(policy.home_networks)
+        self.devices.site_is_known |= baseline is not None
+        self.devices.give_names(
+            {
+                key.hex(":") if isinstance(key, bytes) else str(key.network_address): name
+                for key, name in policy.device_names
+            }
+        )
 
     def observe(self, flows: Flows, facts: Sequence[Fact], now: int) -> None:
         """Called before the detectors see the same snapshots and facts."""
+        facts = self._hear(facts) if facts else facts
+        if not len(flows):
+            self.calls = NO_CALLS
+            self._presence.hear(facts)
+            return
+        flows = np.ascontiguousarray(flows)
+        src_local, dst_local = self.is_local(flows, "src_ip"), self.is_local(flows, "dst_ip")
+        to_host = ~is_no_host(flows, "dst_ip") & (mac_numbers(flows, "dst_mac") & np.uint64(1) == 0)
+        if self._find_home(flows, ~(src_local | dst_local) & to_host):
+            src_local, dst_local = self.is_local(flows, "src_ip"), self.is_local(flows, "dst_ip")
+        ends = self._presence.observe(flows, facts, src_local, dst_local, src_local & ~dst_local & to_host)
+
+        backwards, sure, stray = roles_of(flows, src_local, dst_local)
+        flows = client_first(flows, backwards)
+        is_call = to_host & ~stray & (flows["new_src_packets"] > 0)
+        self.calls = Calls(
+            flows,
+            is_call,
+            sure,
+            client_local=np.where(backwards, dst_local, src_local),
+            server_local=np.where(backwards, src_local, dst_local),
+            name_slots=self.names.slots(flows),
+            callers=np.where(is_call, np.where(backwards, ends.targets, ends.sources), NOBODY),
+            callees=np.where(backwards, ends.sources, ends.targets),
+            devices=ends.devices,
+        )
 
     def is_local(self, rows: Array, field: str) -> Array:
         """Whether the `src_ip` or `dst_ip` of each packet, flow or clue is in the home network."""
-        return in_networks(rows, field, self._homes)
+        return self.home.holds(rows, field)
 
     def resolved(self, flows: Flows) -> Array:
-        """Whether a DNS answer had named each flow's target before the flow began."""
-        return np.zeros(len(flows), bool)
+        """Whether a DNS answer had named each flow's target by then."""
+        slots = self.calls.name_slots if flows is self.calls.flows else self.names.slots(flows)
+        return np.asarray(slots != ABSENT)
 
     def name_of(self, address: Address, mac: str | None, vlan: int) -> str | None:
         """Of a device."""
-        return None
+        device = (
+            self.devices.find(text_of(address), mac)
+            if address in self.home or address.is_unspecified
+            else None
+        )
+        return device.name if device else self.devices.given_names.get(text_of(address))
 
     def domain_of(self, address: Address) -> str | None:
         """The name that was last looked up for a server."""
-        return None
+        return self.names.of(address)
 
     def is_usual(self, clues: Clues, attack_class: str) -> Array:
         """Whether each clue is of traffic that `learn` found to go on all the time."""
-        return self.habits.routine(clues, attack_class) if self.habits else np.zeros(len(clues), bool)
+        return self.baseline.is_routine(clues, attack_class) if self.baseline else np.zeros(len(clues), bool)
 
     def counters(self) -> dict[str, int]:
-        return {}
+        return {
+            "devices": len(self.devices),
+            "refused_devices": self.devices.refused + self._presence.skipped,
+        }
+
+    def _hear(self, facts: Sequence[Fact]) -> list[Fact]:
+        """Takes in names and networks, and returns the facts that may be about devices."""
+        namings, rest = [], []
+        for fact in facts:
+            if isinstance(fact, Answer):
+                namings += [Naming(address, fact.name, fact.time) for address in fact.addresses]
+                continue
+            rest.append(fact)
+            match fact:
+                case Claim(manner=Manner.ASKING) | Lease(granted=True) if fact.address:
+                    self.home.include(fact.address)
+                case RouterAdvertisement():
+                    for prefix in fact.prefixes:
+                        self.home.include(prefix.network_address)
+        self.names.learn(namings)
+        return rest
+
+    def _find_home(self, flows: Flows, between_strangers: Array) -> bool:
+        """Of flows with no local end: two hosts of one IPv6 /64, or a device that uses a global address."""
+        if not len(rows := np.flatnonzero(between_strangers)):
+            return False
+        flows = flows.take(rows)
+        on_link = (flows["ip_version"] == 6) & (flows["src_ip"][:, 0] == flows["dst_ip"][:, 0])
+        chosen = (on_link | (flows["dst_payload"] > 0)) & ~ROUTED_TTL.take(flows["ttl"])
+        if not len(rows := np.flatnonzero(chosen)):
+            return False
+        groups, found = group(hash_address(flows, "src_ip").take(rows)), False
+        macs = mac_numbers(flows, "src_mac"), mac_numbers(flows, "dst_mac")
+        for row in np.sort(rows[groups.order[groups.runs.first]])[:_STRANGERS_AT_ONCE].tolist():
+            sender, hop = (self.devices.get(mac_text(int(column[row]))) for column in macs)
+            if on_link[row] or (sender and not sender.router and hop and hop.router):
+                self.home.include(address_of(flows[row], "src_ip"))
+                found = True
+        return found
+
+    def _take_in(self, restored: Iterable[Device]) -> None:
+        """What stored devices tell of the home network and of servers' names."""
+        namings = []
+        for device in restored:
+            for address in device.addresses:
+                self.home.include(ipaddress.ip_address(address))
+            named = (each for each in device.contacts if each.name and not each.local)
+            namings += [Naming(ipaddress.ip_address(each.address), each.name or "", 0) for each in named]
+        self.names.learn(namings)

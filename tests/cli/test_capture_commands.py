@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from edge_ids.decode.packets import SYN, TCP
-from edge_ids.detectors.baseline import BASELINE_FILE, Baseline
 from edge_ids.features.catalogue import CATALOGUE
+from edge_ids.site.baseline import BASELINE_FILE
 from selection.scenarios import write_scenario
 from selection.scenarios.pcap import write_pcap
 from selection.scenarios.site import Site
@@ -64,7 +64,7 @@ def test_learn_reports_a_scan_and_replay_finds_a_new_habit(cli, tmp_path):
     usual = capture(tmp_path / "usual.pcap", 8443, scan=500)
     assert "scan" in cli("learn", usual, "--state-dir", tmp_path / "state").stdout
     baseline = tmp_path / "state" / BASELINE_FILE
-    assert Baseline.load(baseline).devices["10.0.0.1"].services == [(TCP, 8443)]
+    assert json.loads(baseline.read_text())["devices"]["10.0.0.1"]["services"] == [[TCP, 8443]]
     assert "No alerts" in cli("replay", capture(tmp_path / "same.pcap", 8443), "--baseline", baseline).stdout
     changed = capture(tmp_path / "changed.pcap", 8443, 6667)
     assert "No alerts" in cli("replay", changed).stdout
@@ -87,7 +87,8 @@ def test_learn_watches_an_interface(site):  # noqa: F811
         assert "Learning" in learning.stderr.readline()
         site.peer.scan(site.gateway, [8080])
         learning.terminate()
-    assert Baseline.load(site.folder / BASELINE_FILE).devices[site.peer.address].services == [(TCP, 8080)]
+    devices = json.loads((site.folder / BASELINE_FILE).read_text())["devices"]
+    assert devices[site.peer.address]["services"] == [[TCP, 8080]]
 
 
 def test_evaluate_tells_caught_from_blamed_and_counts_false_alerts(cli, tmp_path):

@@ -1,0 +1,92 @@
+"""One observation's flows as the detectors of habits need them: each from a client to a server."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from edge_ids.batch.arrays import Array, group
+from edge_ids.decode.packets import TCP
+from edge_ids.flows.dissection.labels import Labels
+from edge_ids.flows.snapshots import NO_FLOWS, Flows, is_new, opened_by_syn
+from edge_ids.site.columns import in_order_of_rows, is_address
+from edge_ids.site.device import MINUTE_MS, Device
+from edge_ids.site.names import Names
+
+NOBODY = -1
+PERIOD_MS = 5 * MINUTE_MS
+_RECEIPTS_SHARE = 20  # a download over QUIC or in requested pieces sends back up to a twentieth
+
+
+class Usage(NamedTuple):
+    """What one device did as a client in one period, as far as this observation shows."""
+
+    device: Device
+    period: int
+    flows: int  # opened
+    sent: int  # IP bytes
+    uploaded: int  # payload, less the receipts of downloads
+    rows: Array
+
+
+@dataclass(frozen=True)
+class Calls:
+    """Each array has an element for each flow."""
+
+    flows: Flows  # in the observation's order, with the client as the source
+    is_call: Array  # the client sent something to one host
+    sure: Array  # of which end is the client
+    client_local: Array
+    server_local: Array
+    name_slots: Array  # for `Names.at`
+    callers: Array  # these two are places in `devices`, or NOBODY
+    callees: Array
+    devices: list[Device]
+
+    @cached_property
+    def by_devices(self) -> Array:
+        """The rows whose client is a device."""
+        return np.flatnonzero(self.callers != NOBODY)
+
+    @cached_property
+    def fresh(self) -> Array:
+        """Whether this is the first that the client sent in the flow."""
+        return is_new(self.flows)
+
+    @cached_property
+    def midway(self) -> Array:
+        """TCP flows whose opening was not seen."""
+        return np.asarray((self.flows["protocol"] == TCP) & ~opened_by_syn(self.flows))
+
+    @cached_property
+    def amounts(self) -> Array:
+        """The flows, bytes sent and bytes uploaded that each row adds to a `Usage`."""
+        flows = self.flows
+        uploaded = np.maximum(flows["new_src_payload"] - flows["new_dst_payload"] // _RECEIPTS_SHARE, 0)
+        return np.stack([self.fresh, flows["new_src_bytes"], uploaded])
+
+    def server_name(self, row: int, labels: Labels, names: Names) -> str | None:
+        """What the client asked for in the flow comes first, as one address may serve many names."""
+        flow = self.flows[row]
+        asked = labels.of(flow).server_name.lower() if flow["category"] else ""
+        return asked if asked and not is_address(asked) else names.at(int(self.name_slots[row]))
+
+    def usage(self) -> Iterator[Usage]:
+        """In time order."""
+        if not len(rows := self.by_devices):
+            return
+        callers, periods = self.callers.take(rows), self.flows["time"].take(rows) // PERIOD_MS
+        groups = group(((periods - periods[0]) << 16 | callers).astype(np.uint64) << np.uint64(16))
+        order, first, _ = in_order_of_rows(groups)
+        rows = rows.take(groups.order)
+        sums = np.add.reduceat(self.amounts.take(rows, axis=1), groups.runs.first, axis=1)
+        starts, ends = groups.runs.first.take(order), groups.runs.last.take(order) + 1
+        columns = (callers.take(first), periods.take(first), *sums.take(order, axis=1), starts, ends)
+        for caller, period, opened, sent, uploaded, start, end in np.stack(columns).T.tolist():
+            yield Usage(self.devices[caller], period, opened, sent, uploaded, rows[start:end])
+
+
+_NO_MASK, _NO_PLACES = np.zeros(0, bool), np.zeros(0, np.intp)
+NO_CALLS = Calls(NO_FLOWS, _NO_MASK, _NO_MASK, _NO_MASK, _NO_MASK, _NO_PLACES, _NO_PLACES, _NO_PLACES, [])

@@ -1,0 +1,50 @@
+"""Reading addresses and MACs from rows, in bulk as numbers and one by one as text."""
+
+import socket
+from functools import lru_cache
+
+import numpy as np
+
+from edge_ids.batch.addresses import Address
+from edge_ids.batch.arrays import Array, Groups
+
+_SIX_BYTES = np.uint64((1 << 48) - 1)
+
+
+def mac_numbers(rows: Array, field: str) -> Array:
+    """The first byte of the MAC is the lowest. The two bytes after it in the row are read and dropped."""
+    offset = rows.dtype.fields[field][1]
+    return np.ndarray(len(rows), "<u8", rows, offset, rows.strides) & _SIX_BYTES
+
+
+def mac_text(number: int) -> str | None:
+    """None for a group's MAC, and on a link that has none."""
+    return number.to_bytes(6, "little").hex(":") if number and not number & 1 else None
+
+
+def address_text(row: np.void, field: str) -> str:
+    packed = row[field].tobytes()
+    if row["ip_version"] == 6:
+        return socket.inet_ntop(socket.AF_INET6, packed)
+    return socket.inet_ntoa(packed[:4])
+
+
+def is_address(host: str) -> bool:
+    """Whether what a client gave as a server's name is only its address, with or without a port."""
+    return host.startswith("[") or host.count(":") > 1 or host.partition(":")[0].replace(".", "").isdigit()
+
+
+@lru_cache(4096)
+def text_of(address: Address) -> str:
+    return str(address)
+
+
+def in_order_of_rows(groups: Groups) -> tuple[Array, Array, Array]:
+    """The groups in the order of their first rows, with those rows and their last ones."""
+    first, last = groups.order.take(groups.runs.first), groups.order.take(groups.runs.last)
+    order = first.argsort()
+    return order, first.take(order), last.take(order)
+
+
+def rows_of(groups: Groups, number: int) -> Array:
+    return groups.order[groups.runs.first[number] : groups.runs.last[number] + 1]
