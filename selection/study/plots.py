@@ -44,11 +44,13 @@ def convergence(found: DatasetResults) -> Figure:
 def boxes(found: DatasetResults, measures: Sequence[str]) -> Figure:
     optimizers = found.optimizers
     figure = Figure((_WIDTH, 1.2 + 0.28 * len(optimizers)), layout="constrained")
-    for axes, measure in zip(figure.subplots(1, len(measures), sharey=True), measures, strict=True):
+    for axes, measure in zip(
+        figure.subplots(1, len(measures), sharey=True, gridspec_kw={"wspace": 0.06}), measures, strict=True
+    ):
         axes.boxplot(found.matrix(measure), orientation="horizontal", widths=0.6, manage_ticks=False)
         axes.axvline(np.median(found.with_all_features(measure)), color="C0", linestyle=":")
         axes.set_yticks(range(1, len(optimizers) + 1), optimizers)
-        axes.locator_params(axis="x", nbins=5)
+        axes.locator_params(axis="x", nbins=4)
         axes.set(xlabel=MEASURES[measure].title, ylim=(len(optimizers) + 0.6, 0.4))
     return _tidied(figure)
 
@@ -76,12 +78,13 @@ def critical_differences(datasets: Sequence[DatasetResults], measure: str) -> Fi
     for place, (low, high) in enumerate(groups):
         axes.plot([low, high], [0.5 + 0.4 * place] * 2, **line | {"linewidth": 3.5, "color": "C0"})
     shown = min(difference, count - 1)
-    axes.plot([1, 1 + shown], [-1.7, -1.7], marker="|", **line)
+    axes.plot([1, 1 + shown], [-1.8, -1.8], marker="|", **line)
     note = f"CD = {difference:.2f}" + ", longer than the axis" * (shown < difference)
-    axes.text(1 + shown / 2, -1.9, note, ha="center", va="bottom")
-    axes.set(xlim=(1, count), ylim=(first_label + half - 0.5, 0), yticks=[])
+    axes.text(1 + shown / 2, -2, note, ha="center", va="bottom")
+    axes.set(xlim=(1, count), ylim=(first_label + half - 0.5, -2.8), yticks=[])
     axes.set_xticks(range(1, count + 1, 1 + count // 16))
     axes.xaxis.tick_top()
+    axes.spines["top"].set_position(("data", 0))
     axes.spines[["left", "right", "bottom"]].set_visible(False)
     blocks = f"{len(scores)} {'run' if len(datasets) == 1 else 'dataset'}{'s' * (len(scores) > 1)}"
     axes.set_xlabel(f"{MEASURES[measure].title}: mean rank over {blocks}")
@@ -94,6 +97,7 @@ def saved(figure: Figure, kind: str) -> bytes:
     # Publishers refuse PDFs with Type 3 fonts, which are matplotlib's default.
     with matplotlib.rc_context({"svg.hashsalt": "edge-ids", "pdf.fonttype": 42}):
         figure.savefig(content, format=kind, metadata={"Date" if kind == "svg" else "CreationDate": None})
+    figure.set_layout_engine("none")  # laying it out again for the other kind would take as long as drawing
     return content.getvalue()
 
 

@@ -1,26 +1,7 @@
 import numpy as np
 import pytest
-from sklearn import metrics
 
-from selection.study.measures import measure
-from selection.study.statistics import friedman, holm, pairwise
-
-
-def test_rates_set_any_attack_against_normal():
-    found = measure(np.array([0, 0, 0, 0, 1, 1, 2, 2, 2]), np.array([0, 0, 0, 1, 2, 0, 2, 2, 0]), negative=0)
-    expected = {"accuracy": 5 / 9, "tpr": 3 / 5, "fnr": 2 / 5, "tnr": 3 / 4, "fpr": 1 / 4, "precision": 3 / 4}
-    assert found == pytest.approx(expected | {"sensitivity": 3 / 5, "specificity": 3 / 4, "f_measure": 2 / 3})
-
-
-def test_rates_without_a_normal_class_are_macro_averages():
-    truth, predicted = np.random.default_rng(0).integers([[4], [3]], size=(2, 200))
-    found = measure(truth, predicted, negative=None)
-    expected = metrics.precision_recall_fscore_support(truth, predicted, average="macro", zero_division=0)
-    assert (found["precision"], found["sensitivity"], found["f_measure"]) == pytest.approx(expected[:3])
-
-
-def test_a_rate_with_nothing_to_count_is_undefined():
-    assert measure(np.array([0, 1]), np.array([0, 0]), negative=0)["precision"] is None
+from selection.study.statistics import critical_difference, friedman, holm, pairwise, tied_groups
 
 
 def test_friedman_ranks_the_lowest_first_and_shares_ties():
@@ -39,3 +20,13 @@ def test_pairwise_tests_are_exact_and_corrected():
 
 def test_holm():
     assert holm(np.array([0.04, 0.01, 0.03, 0.6])).tolist() == pytest.approx([0.09, 0.04, 0.09, 0.6])
+
+
+def test_the_critical_difference_is_demsars():
+    """His example has 4 classifiers on 14 datasets, and his Table 5 gives q = 3.164 for 10."""
+    assert critical_difference(14, 4) == pytest.approx(1.25, abs=0.005)
+    assert critical_difference(30, 10) == pytest.approx(3.164 * (110 / 180) ** 0.5, abs=0.001)
+
+
+def test_only_the_largest_groups_within_the_difference_get_a_bar():
+    assert tied_groups(np.array([2.2, 1.0, 5.0, 1.5, 2.4]), 1.25) == [(1.0, 2.2), (1.5, 2.4)]
