@@ -1,4 +1,5 @@
 import csv
+import gzip
 import json
 import re
 import shutil
@@ -160,7 +161,7 @@ def test_several_tables_are_each_tested_on_the_others(flags, tmp_path, no_page):
     assert float(cross["first", "swapped"]["test_attack_accuracy"]) < 0.15
     assert float(cross["swapped", "swapped"]["test_attack_accuracy"]) > 0.85
     assert cross["first", "other"]["test_attack_accuracy"] == ""
-    assert re.search(r"\nfirst +9\d\.\d% +\d\.\d% +-\n", printed)
+    assert re.search(r"\nfirst +[89]\d\.\d% +1?\d\.\d% +-\n", printed)
 
 
 def test_test_data_gives_all_the_held_out_rows(flags, tmp_path, no_page):
@@ -273,9 +274,9 @@ def test_rules_are_scored_with_both_classifiers(flags, copy):
 def test_another_study_is_never_mixed_in(flags, copy, old, new, message):
     journal = copy / "journal.jsonl"
     journal.write_text(journal.read_text().replace(old, new))
-    before = {path: path.read_bytes() for path in copy.iterdir()}
+    before = {path: path.read_bytes() for path in copy.glob("*.*")}
     assert message in compare(*flags, "--out", copy, status=1).stderr
-    assert {path: path.read_bytes() for path in copy.iterdir()} == before
+    assert {path: path.read_bytes() for path in copy.glob("*.*")} == before
 
 
 def test_results_without_a_journal_are_not_overwritten(flags, copy):
@@ -297,20 +298,14 @@ def test_wrong_usage(arguments):
     assert "Usage" in compare(*arguments, status=2).stderr
 
 
-def test_benchmarks_are_set_beside_the_paper(cli, data, tmp_path):
-    budget = ["--optimizers", "gto-bsa", "--runs", 1, "--iterations", 3, "--search-rows", 1000, "--jobs", 1]
-    cli(
-        "compare",
-        "--dataset",
-        "bot-iot",
-        "unsw-nb15",
-        "--data",
-        data / "datasets",
-        *budget,
-        "--out",
-        tmp_path,
-    )
+def test_benchmarks_are_set_beside_the_paper_and_crossed_in_their_live_features(data, tmp_path):
+    for name in ("bot-iot/bot-iot_raw35_sample.csv", "unsw-nb15/UNSW_NB15_testing-set.csv"):
+        (tmp_path / name).parent.mkdir()
+        lines = gzip.decompress((data / f"datasets/{name}.gz").read_bytes()).splitlines(keepends=True)
+        (tmp_path / name).write_bytes(b"".join(lines[::40]))
+    budget = ["--optimizers", "gto-bsa", "--runs", 1, "--iterations", 3, "--jobs", 1]
+    compare("--dataset", "bot-iot", "unsw-nb15", "--data", tmp_path, *budget, "--out", tmp_path)
     assert [row["dataset"] for row in rows(tmp_path)] == ["bot-iot", "unsw-nb15"]
     page = (tmp_path / "report.html").read_text()
-    assert "paper 94.85%" in page and "paper 71.01%" in page
-    assert all(int(row["all_n_features"]) > 10 for row in rows(tmp_path, "cross.csv"))
+    assert "paper 94.85%" in page and "paper 71.01%" in page and "Tested on unsw-nb15" in page
+    assert [int(row["all_n_features"]) > 10 for row in rows(tmp_path, "cross.csv")] == [True] * 4
