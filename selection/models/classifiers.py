@@ -1,7 +1,7 @@
 """The classifiers that a model can hold. Each scores rows in Python, and builds the graph that does so."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from typing import Protocol
 
 import numpy as np
 import onnx
@@ -9,12 +9,9 @@ import onnx
 from edge_ids.batch.arrays import Array
 from edge_ids.errors import EdgeIdsError
 from selection.data.splitting import sample
-from selection.models.boosting import BoostedTrees
 from selection.models.graphs import graph
 from selection.models.neighbours import CondensedNeighbours
 from selection.models.scaling import Scaling
-from selection.models.svm import SupportVectors
-from selection.models.trees import Trees
 from selection.options import CLASSIFIER_NAMES
 
 BOOSTED_TREES = "boosted trees"
@@ -35,11 +32,6 @@ class Trained:
     seen: Array  # the class of each of the classifier's outputs
     class_count: int
     scaling: Scaling | None = None
-
-    @classmethod
-    def from_trees(cls, estimator: Any, class_count: int) -> Self:
-        """Wrap a scikit-learn tree or ensemble that was fitted on raw float32 rows and class numbers."""
-        return cls(Trees(estimator), estimator.classes_, class_count)
 
     def scores(self, rows: Array) -> Array:
         scores = np.zeros((len(rows), self.class_count), np.float32)
@@ -80,19 +72,23 @@ def train(
         raise EdgeIdsError("The training rows are all of one class; give rows of at least two.")
     rows, weights = rows[chosen].astype(np.float32, copy=False), weights[chosen]
     if name == BOOSTED_TREES:
+        from selection.models.boosting import BoostedTrees
+
         return Trained(BoostedTrees.fit(rows, codes, weights, seed), seen, class_count)
     scaling = Scaling.fit(rows)
     scaled = scaling.apply(rows)
     classifier: Classifier
-    match name:
+    match name:  # scikit-learn takes a second to load, and the KNN does without it
         case "knn":
             classifier = CondensedNeighbours.fit(scaled, codes, weights)
         case "svm":
+            from selection.models.svm import SupportVectors
+
             classifier = SupportVectors.fit(scaled, codes, weights)
-        case "tree":
-            classifier = Trees.fit_tree(scaled, codes, weights, seed)
-        case "forest":
-            classifier = Trees.fit_forest(scaled, codes, weights, seed, jobs)
+        case "tree" | "forest":
+            from selection.models.trees import Trees
+
+            classifier = Trees.fit(name, scaled, codes, weights, seed, jobs)
         case _:
             raise ValueError(f"classifier must be one of {CLASSIFIER_NAMES}, not {name!r}")
     return Trained(classifier, seen, class_count, scaling)

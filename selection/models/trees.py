@@ -17,16 +17,13 @@ class Trees:
     estimator: Any  # fitted
 
     @classmethod
-    def fit_tree(cls, rows: Array, labels: Array, weights: Array, seed: int) -> Self:
-        """The stand-in for C4.5: splits by information gain, two rows to a leaf, and pruning."""
-        tree = DecisionTreeClassifier(
-            criterion="entropy", min_samples_leaf=2, ccp_alpha=min(0.01, 3 / len(rows)), random_state=seed
-        )
-        return cls(tree.fit(rows, labels, sample_weight=weights))
-
-    @classmethod
-    def fit_forest(cls, rows: Array, labels: Array, weights: Array, seed: int, jobs: int) -> Self:
-        """Few trees of bounded size, because the gateway walks them all for every flow."""
+    def fit(cls, name: str, rows: Array, labels: Array, weights: Array, seed: int, jobs: int) -> Self:
+        if name == "tree":  # the stand-in for C4.5: splits by information gain, two rows to a leaf, pruning
+            tree = DecisionTreeClassifier(
+                criterion="entropy", min_samples_leaf=2, ccp_alpha=min(0.01, 3 / len(rows)), random_state=seed
+            )
+            return cls(tree.fit(rows, labels, sample_weight=weights))
+        # Few trees of bounded size, because the gateway walks them all for every flow.
         forest = RandomForestClassifier(32, max_leaf_nodes=1024, random_state=seed, n_jobs=jobs)
         forest.fit(rows, labels, sample_weight=weights)
         return cls(forest.set_params(n_jobs=1))  # threads would add up the votes in varying order

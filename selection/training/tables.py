@@ -4,20 +4,20 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from sklearn.tree import DecisionTreeClassifier
 
+from edge_ids.batch.arrays import Array
 from edge_ids.errors import EdgeIdsError
 from edge_ids.features.catalogue import CATALOGUE
 from edge_ids.incidents.classes import NORMAL
 from selection.data.datasets.loading import load_table
+from selection.metrics import confusion_matrix
 from selection.options import SearchOptions, Source
 from selection.printing import say
 from selection.search.problem import Problem, prepare
-from selection.training.benign import calibrate_on_benign
-from selection.training.live import widen_for_gateway
 from selection.training.recipe import Material, Selection, make_model
 
 GIVEAWAY_RECALL = 0.97
+_BINS = 100
 
 
 def select_on_table(
@@ -31,8 +31,14 @@ def select_on_table(
     problem = prepare(table, options, options.seed)
     if not options.text_column:
         _name_giveaways(problem)
-    if for_gateway and (table.of_finished_flows or benign):
-        problem = widen_for_gateway(problem, options, benign)
+    calibrate = None
+    if for_gateway:
+        from selection.training.benign import calibrate_on_benign  # these load the whole gateway
+        from selection.training.live import widen_for_gateway
+
+        calibrate = partial(calibrate_on_benign, seed=options.seed, extra_captures=benign)
+        if table.of_finished_flows or benign:
+            problem = widen_for_gateway(problem, options, benign)
     material = Material(
         problem=problem,
         rows=table.report.rows,
@@ -41,20 +47,21 @@ def select_on_table(
         live=table.live,
         # A table's own "bytes" or "duration" is not the catalogue's, and the daemon must not mistake it.
         input_names={name: f"table:{name}" for name in CATALOGUE if not table.live},
-        calibrate=partial(calibrate_on_benign, seed=options.seed, extra_captures=benign)
-        if for_gateway
-        else None,
+        calibrate=calibrate,
     )
     return make_model(material, options, optimizer, classifier)
 
 
 def _name_giveaways(problem: Problem) -> None:
-    classes = np.unique(problem.check_y)
-    tree = DecisionTreeClassifier(
-        max_leaf_nodes=2 * len(problem.classes), class_weight="balanced", random_state=0
-    )
     for name, fit, check in zip(problem.names, problem.fit_x.T, problem.check_x.T, strict=True):
-        right = tree.fit(fit[:, None], problem.fit_y).predict(check[:, None]) == problem.check_y
-        recall = np.mean([right[problem.check_y == label].mean() for label in classes])
-        if recall >= GIVEAWAY_RECALL and len(classes) > 1:
+        recall = problem.check_scores(_predict_by_one_column(fit, problem.fit_y, check)).balanced_accuracy
+        if recall >= GIVEAWAY_RECALL and len(np.unique(problem.check_y)) > 1:
             say(f"The column {name!r} alone gives the label away ({recall:.0%}); --drop it if it is a leak.")
+
+
+def _predict_by_one_column(values: Array, labels: Array, others: Array) -> Array:
+    """Cuts the column into bins, and gives each to the class that has the largest share of its rows there."""
+    edges = np.unique(np.sort(values)[:: -(-len(values) // _BINS)])
+    counts = confusion_matrix(np.searchsorted(edges, values), labels, len(edges) + 1, labels.max() + 1)
+    winners: Array = (counts / np.maximum(counts.sum(axis=0), 1)).argmax(axis=1)
+    return winners[np.searchsorted(edges, others)]

@@ -5,11 +5,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.ensemble import ExtraTreesClassifier
 
 from edge_ids.errors import EdgeIdsError
 from edge_ids.model.file import Model, ModelInfo, Thresholds
-from selection.models.classifiers import Trained, train
+from selection.models.classifiers import train
 from selection.models.export import Extractor, export_model, with_info
 from selection.models.graphs import chain, graph
 from selection.models.neighbours import CondensedNeighbours
@@ -63,13 +62,6 @@ def test_weights_decide_between_equal_rows(name):
     for heavy in (0, 1):
         weights = np.where(labels == heavy, 5.0, 1.0)
         assert train(name, rows, labels, 2, weights=weights).predict(rows[:1])[0] == heavy
-
-
-def test_own_forest_is_exported():
-    rows, labels = clusters([0, 2])
-    forest = ExtraTreesClassifier(5, random_state=0).fit(rows, labels)
-    scores = Model(export_model(Trained.from_trees(forest, 3), info(3), rows)).score(rows)
-    np.testing.assert_allclose(scores[:, [0, 2]], forest.predict_proba(rows), atol=1e-5)
 
 
 def test_a_graph_that_disagrees_is_refused():
