@@ -19,7 +19,7 @@ from edge_ids.site.store import decisions, history, inventory
 from edge_ids.site.store.database import as_text
 from edge_ids.site.store.writer import Limits, Writer
 
-_START_SECONDS, _STOP_SECONDS, _RECORDING_SECONDS = 5, 10, 600  # the longest waits for the disk
+_START_SECONDS, _STOP_SECONDS, _FLUSH_SECONDS = 5, 10, 600  # the longest waits for the disk
 _PROMPT_MS, _FIRST_SAVE_MS = 1000, 5000
 
 
@@ -57,7 +57,9 @@ class Keeper:
         self._count_saves = Allowance(burst=10, every_ms=5 * MINUTE_MS)
         self._notes, self._habits = _Schedule(5 * MINUTE_MS), _Schedule(HOUR_MS)
         self.reconfigure(settings, recorder)
-        self.flush(_START_SECONDS)
+        writer.has_tried.wait(_START_SECONDS)
+        if recording:
+            self.flush()
         self._take_over()
 
     def reconfigure(self, settings: Settings, recorder: Recorder) -> None:
@@ -116,8 +118,8 @@ class Keeper:
             "automatic_blocks": self._blocks.placed if self._blocks else 0,
         }
 
-    def flush(self, seconds: float = _STOP_SECONDS) -> None:
-        if not self._writer.flush(_RECORDING_SECONDS if self._recording else seconds) and self._recording:
+    def flush(self) -> None:
+        if not self._writer.flush(_FLUSH_SECONDS) and self._recording:
             self._writer.close(0)
             raise EdgeIdsError(self._writer.problem().partition("; changes wait")[0])
 

@@ -54,6 +54,7 @@ class Writer:
         self.limits = limits
         self.now = 0  # the sensor's time, by which incidents grow old
         self.recalled: Recalled | None = None
+        self.has_tried = threading.Event()  # to read what the last run left
         self.decided = Decided()
         self.failures = self.lost = 0
         self.rebuilds = 0  # rises when the file is a new one, which lacks what is in memory
@@ -63,13 +64,12 @@ class Writer:
         self._evidence: EvidenceFolder | None = None
         self._turn = threading.Condition()
         self._rounds = self._wanted_rounds = 0
-        self._has_recalled = self._is_closing = False
+        self._has_recalled = self._is_closing = self._has_ended = False
         self._stamp: object = None
         self._failed: dict[str, str] = {}
         self._notice, self._noticed_at = "", 0.0
         self._round_began = time.monotonic()
-        self._thread = threading.Thread(target=self._work, name="store", daemon=True)
-        self._thread.start()
+        threading.Thread(target=self._run, name="store", daemon=True).start()
 
     @property
     def is_behind(self) -> bool:
@@ -82,7 +82,7 @@ class Writer:
         self._queue(self._captures, incident_id, capture, MAX_UNSAVED_CAPTURES)
 
     def problem(self) -> str:
-        if not self._thread.is_alive() and not self._is_closing:
+        if self._has_ended and not self._is_closing:
             return "The site store is no longer written; report the traceback in the log, and restart."
         if time.monotonic() - self._round_began > _SLOW_SECONDS:
             return f"{self._path} has not answered for over {_SLOW_SECONDS} s; check its disk."
@@ -94,7 +94,8 @@ class Writer:
         with self._turn:
             self._wanted_rounds = wanted = self._rounds + 2  # the one under way may have missed it
             self._turn.notify_all()
-            return self._turn.wait_for(lambda: self._rounds >= wanted, seconds) and not self._failed
+            self._turn.wait_for(lambda: self._rounds >= wanted or self._has_ended, seconds)
+            return self._rounds >= wanted and not self._failed
 
     def close(self, seconds: float) -> None:
         self.flush(seconds)
@@ -113,6 +114,24 @@ class Writer:
 
     def _note(self, notice: str) -> None:
         self._notice, self._noticed_at = notice, time.monotonic()
+
+    def _run(self) -> None:
+        try:
+            self._attempt(self._path, self._exchange)
+            self.has_tried.set()
+            self._attempt(self._path, self._check)
+            self._work()
+        finally:
+            with self._turn:
+                self._has_ended = True
+                self._turn.notify_all()
+
+    def _check(self) -> None:
+        """Damage among old incidents would otherwise show only to the commands, which cannot mend it."""
+        with closing(connect(self._state_dir, create=True)) as database:
+            is_sound = database.execute("PRAGMA quick_check(1)").fetchone() == ("ok",)
+        if not is_sound:
+            self._start_anew()
 
     def _work(self) -> None:
         while not self._is_closing:
