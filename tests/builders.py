@@ -3,7 +3,7 @@
 import numpy as np
 
 from edge_ids.batch.arrays import join_records
-from edge_ids.decode.packets import PACKET, SYN, TCP, UDP
+from edge_ids.decode.packets import ACK, PACKET, SYN, TCP, UDP
 from edge_ids.decode.traffic import Traffic
 from edge_ids.flows.meter import Meter
 from edge_ids.flows.stream import snapshots
@@ -63,3 +63,30 @@ def probes(start=1000, count=100, gap=10, **fields):
     numbers = np.arange(count)
     usual = {"dst_port": 1 + numbers % 65_535, "src_port": 1024 + numbers % 60_000, "tcp_flags": SYN}
     return packets(start + gap * numbers, **usual | fields)
+
+
+def answers(requests, delay=1, **fields):
+    """One packet back for each."""
+    made = requests.copy()
+    made["time"] += delay
+    for part in ("ip", "port", "mac"):
+        made[f"src_{part}"], made[f"dst_{part}"] = requests[f"dst_{part}"], requests[f"src_{part}"]
+    for name, value in fields.items():
+        made[name] = value
+    return made
+
+
+def connections(syns, asked=0, answered=0, closing=0):
+    """A handshake for each SYN, then messages of these sizes, then a last packet with these flags."""
+    accepts = answers(syns, tcp_flags=SYN | ACK)
+    requests = answers(accepts, tcp_flags=ACK, payload_size=asked, ip_size=40 + asked)
+    parts = [syns, accepts, answers(accepts, tcp_flags=ACK), requests]
+    if answered:
+        parts.append(answers(requests, tcp_flags=ACK, payload_size=answered, ip_size=40 + answered))
+    if closing:
+        parts.append(answers(accepts, 5, tcp_flags=closing))
+    return in_order(*parts)
+
+
+def started(events):
+    return [(each.attack_class, each.src_ip, each.dest_ip) for each in events if each.kind == "started"]

@@ -38,6 +38,38 @@ def cli():
     return run
 
 
+def _rule_model(factory, *rule):
+    from edge_ids.model.file import Model
+    from tests.support.models import rule_model
+
+    return Model.load(rule_model(factory.mktemp("models") / "rule.onnx", *rule))
+
+
+@pytest.fixture(scope="session")
+def by_port(tmp_path_factory):
+    """Flags port 1 as a scan, port 2 as a flood, port 3 as password guessing and port 4 as a beacon."""
+    return _rule_model(tmp_path_factory, "dest_port", ["scan", "dos", "bruteforce", "c2"])
+
+
+@pytest.fixture(scope="session")
+def silent_scan(tmp_path_factory):
+    """Flags every flow that has nothing but unanswered SYNs."""
+    return _rule_model(tmp_path_factory, "only_syn")
+
+
+@pytest.fixture(scope="session")
+def blind(tmp_path_factory):
+    """Flags no flow that a test makes, which leaves the other detectors alone."""
+    return _rule_model(tmp_path_factory, "src_bytes")
+
+
+@pytest.fixture(scope="session")
+def built_in():
+    from edge_ids.model.file import Model
+
+    return Model.load()
+
+
 def pytest_sessionfinish(session):
     skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped")
     if skipped and os.environ.get("FAIL_ON_SKIP"):

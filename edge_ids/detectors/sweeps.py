@@ -17,22 +17,19 @@ from edge_ids.incidents.evidence import Evidence
 _PORTS = (12, 40)
 _LOCAL_HOSTS, _LOGIN_HOSTS, _OTHER_HOSTS = (12, 40), (10, 30), (80, 600)
 _DETAIL = 1e-4  # the weight of a probe that only adds to a later alert's figures
-_SECOND = 1.5  # a count that one probe alone does not reach
+_FIRST_PROBE, _SECOND_PROBE, _FLOODED = 0.2, 1.5, 2048
 
 
 class SweepDetector(Detector):
     def inspect(self, seen: Observation) -> Iterator[Evidence]:
         reach = seen.reach
-        rows = np.flatnonzero(reach.failed & (reach.novelty > 0.5))
+        tried = np.maximum(reach.ports_long, reach.hosts_long * ~reach.excused)
+        # Each forged source of a flood tries once, and would only push slower scanners off the pile.
+        least = _SECOND_PROBE if np.count_nonzero(reach.failed) > _FLOODED else _FIRST_PROBE
+        rows = np.flatnonzero(reach.failed & (reach.novelty > 0.5) & (tried >= least))
         if not len(rows):
             return
-        flows = seen.flows.take(rows)
-        hosts = ~reach.excused[rows]
-        repeated = (reach.ports_long[rows] >= _SECOND) | hosts & (reach.hosts_long[rows] >= _SECOND)
-        accepted = flows["dst_syn"] > 0  # an open port is worth naming even if it was tried first
-        if not (chosen := repeated | accepted).any():
-            return
-        rows, flows, hosts = rows[chosen], flows.compress(chosen), hosts[chosen]
+        flows, hosts = seen.flows.take(rows), ~reach.excused[rows]
         needed = self._hosts_needed(flows)
         soon = np.maximum(reach.ports[rows] / _PORTS[0], hosts * reach.hosts[rows] / needed[0])
         long = np.maximum(reach.ports_long[rows] / _PORTS[1], hosts * reach.hosts_long[rows] / needed[1])

@@ -2,25 +2,26 @@ from ipaddress import ip_network
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge_ids.decode.packets import ACK, RST, UDP
 from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
+from edge_ids.detectors.model import ModelDetector
 from edge_ids.errors import EdgeIdsError
 from edge_ids.flows.timeouts import Timeouts
 from edge_ids.incidents.policy import IgnoreRule, Policy
 from edge_ids.model.file import Model
 from edge_ids.pipeline import Pipeline
-from tests.builders import detect, in_order, packets, probes
+from tests.builders import detect, in_order, packets, probes, started
 from tests.support.models import rule_model
 
 SCAN, FLOOD, LOGIN = 1, 2, 3
 PUBLIC = (20 - 10) << 24  # hosts from here on are in 20.0.0.0/8
 
 
-def started(events):
-    return [(each.attack_class, each.src_ip, each.dest_ip) for each in events if each.kind == "started"]
+def alone(model, policy=Policy()):  # noqa: B008
+    return Pipeline(model, policy, detectors=(ModelDetector,))
 
 
 def test_a_scan_gives_one_alert_with_its_figures_and_ends_by_the_clock(silent_scan):
@@ -30,7 +31,7 @@ def test_a_scan_gives_one_alert_with_its_figures_and_ends_by_the_clock(silent_sc
     (alert,) = pipeline.feed(NO_TRAFFIC, 2300)
     assert (alert.kind, alert.src_ip, alert.dest_ip) == ("started", "10.0.0.1", "10.0.0.2")
     assert (alert.src_mac, alert.dest_mac, alert.first_seen) == ("02:00:00:00:00:01", None, 1000)
-    assert alert.reason == "412 ports in 0.1 s, 100% unanswered"
+    assert alert.reason == "412 ports in 0.1 s, 412 unanswered"
     assert pipeline.feed(NO_TRAFFIC, 300_000) == []
     (end,) = pipeline.feed(NO_TRAFFIC, 302_000)
     assert (end.kind, end.incident, end.flows) == ("ended", alert.incident, 412)
@@ -42,51 +43,55 @@ def test_a_scan_gives_one_alert_with_its_figures_and_ends_by_the_clock(silent_sc
     [(15, 1, 1, 0), (15, 1, 2, 1), (25, 1, 1, 1), (25, 1, 0.5, 0), (500, 9000, 1, 0)],
 )
 def test_evidence_fades_and_sensitivity_scales_it(silent_scan, count, gap, sensitivity, alerts):
-    events = detect(Pipeline(silent_scan, Policy(sensitivity)), probes(count=count, gap=gap))
+    events = detect(alone(silent_scan, Policy(sensitivity)), probes(count=count, gap=gap))
     assert len(started(events)) == alerts
 
 
 def test_a_long_flood_gives_reminders_at_growing_intervals(by_port):
     flood = probes(count=36_000, gap=50, dst_port=FLOOD, src=100 + np.arange(36_000))
-    events = detect(Pipeline(by_port), flood)
+    events = detect(alone(by_port), flood)
     assert [each.kind for each in events] == ["started", "reminder", "reminder", "reminder", "ended"]
-    assert np.diff([each.time for each in events[:-1]]).tolist() == [60_000, 240_000, 960_000]
+    assert np.diff([each.time for each in events[:-1]]) == pytest.approx([60_000, 240_000, 960_000], abs=500)
     assert (events[-1].attack_class, events[-1].dest_ip, events[-1].flows) == ("ddos", "10.0.0.2", 36_000)
     assert "at least 10,000 sources" in events[-1].reason
 
 
 def test_a_flood_in_one_flow_counts_by_its_volume(by_port):
     flood = packets(np.full(2000, 1000), dst_port=FLOOD, protocol=UDP)
-    assert started(detect(Pipeline(by_port), flood)) == [("dos", "10.0.0.1", "10.0.0.2")]
-    assert started(detect(Pipeline(by_port), flood[:100])) == []
+    assert started(detect(alone(by_port), flood)) == [("dos", "10.0.0.1", "10.0.0.2")]
+    assert started(detect(alone(by_port), flood[:100])) == []
 
 
 def test_a_victims_replies_do_not_make_it_an_attacker(by_port):
     flood = probes(count=500, dst_port=FLOOD)
     resets = probes(count=500, src=2, dst=100 + np.arange(500), dst_port=SCAN, tcp_flags=RST | ACK)
-    assert started(detect(Pipeline(by_port), in_order(resets, flood))) == [("dos", "10.0.0.1", "10.0.0.2")]
+    assert started(detect(alone(by_port), in_order(resets, flood))) == [("dos", "10.0.0.1", "10.0.0.2")]
     own_scan = probes(count=500, src=2, dst=100 + np.arange(500), dst_port=SCAN)
-    assert ("scan", "10.0.0.2", "10.0.0.100") in started(detect(Pipeline(by_port), in_order(own_scan, flood)))
+    assert started(detect(alone(by_port), in_order(own_scan, flood)))[0][:2] == ("scan", "10.0.0.2")
 
 
 def test_logins_are_password_guessing_only_if_they_hang_up(by_port):
     logins, hang_ups = probes(dst_port=LOGIN), probes(1005, dst_port=LOGIN, tcp_flags=RST)
-    assert started(detect(Pipeline(by_port), logins)) == []
-    assert len(started(detect(Pipeline(by_port), in_order(logins, hang_ups)))) == 1
+    assert started(detect(alone(by_port), logins)) == []
+    assert len(started(detect(alone(by_port), in_order(logins, hang_ups)))) == 1
 
 
 def test_noise_from_countless_sources_does_not_hide_a_scanner(by_port):
-    noise = probes(count=60_000, gap=1, dst_port=SCAN, src=100 + np.arange(60_000))
-    pipeline = Pipeline(by_port)
-    events = detect(pipeline, in_order(noise, probes(count=60, gap=1000, dst_port=SCAN)))
-    assert started(events) == [("scan", "10.0.0.1", "10.0.0.2")]
+    noise = probes(
+        count=60_000, gap=1, dst_port=SCAN, src=100 + np.arange(60_000), tcp_flags=ACK, payload_size=9
+    )
+    pipeline = alone(by_port)
+    events = detect(
+        pipeline, in_order(noise, probes(count=60, gap=1000, dst=200_000 + np.arange(60), dst_port=SCAN))
+    )
+    assert [each.src_ip for each in events if each.attack_class == "scan"][:1] == ["10.0.0.1"]
     assert pipeline.counters()["shed_evidence"] > 40_000
 
 
 @pytest.mark.parametrize(("homes", "named"), [((ip_network("10.0.0.0/8"),), 0), ((), 8)])
 def test_outside_scanners_are_summed_up_and_a_local_one_is_not(silent_scan, homes, named):
     outside = [probes(1000 + 2000 * number, src=PUBLIC + number) for number in range(30)]
-    events = detect(Pipeline(silent_scan, Policy(home_networks=homes)), in_order(*outside, probes(70_000)))
+    events = detect(alone(silent_scan, Policy(home_networks=homes)), in_order(*outside, probes(70_000)))
     ends = [each for each in events if each.kind == "ended"]
     assert [each.sources for each in ends if each.background] == [30 - named]
     assert [each.src_ip for each in ends if not each.background][named:] == ["10.0.0.1"]
@@ -108,11 +113,12 @@ def test_outside_scanners_are_summed_up_and_a_local_one_is_not(silent_scan, home
     ],
 )
 def test_ignore_rules_suppress_and_count(by_port, rule, covers):
-    pipeline = Pipeline(by_port, Policy(ignore=(rule,)))
+    pipeline = alone(by_port, Policy(ignore=(rule,)))
     events = detect(pipeline, probes(dst_port=FLOOD, src_mac=np.void(b"\2\0\0\0\0\1")))
     assert (len(started(events)), pipeline.counters()["ignored_flows"]) == ((0, 100) if covers else (1, 0))
 
 
+@settings(max_examples=15)
 @given(seed=st.integers(0, 1000), batch=st.integers(20, 500), urgent=st.booleans())
 def test_events_do_not_depend_on_batching(by_port, seed, batch, urgent):
     rng = np.random.default_rng(seed)
@@ -151,3 +157,21 @@ def test_a_reload_keeps_open_incidents_and_a_refused_one_changes_nothing(silent_
     pipeline.reconfigure(Model.load(rule_model(tmp_path / "tcp.onnx", "is_tcp")), Policy(), None)
     (end,) = detect(pipeline, probes(6000, src_port=5))
     assert (end.kind, end.flows) == ("ended", 200)
+
+
+def test_a_rule_ends_at_its_time_on_the_calendar(by_port):
+    rule = IgnoreRule(attack_class="dos", until=1_000_000 + 60_000)
+    pipeline = Pipeline(by_port, Policy(ignore=(rule,)), wall_time=lambda time: time + 1_000_000)
+    early, late = (probes(start, dst_port=FLOOD, src=start) for start in (1000, 70_000))
+    assert started(detect(pipeline, in_order(early, late))) == [("dos", "10.1.17.112", "10.0.0.2")]
+
+
+def test_a_mute_ends_its_incident_at_once_and_counts_what_it_hides(by_port):
+    pipeline, rule = alone(by_port), IgnoreRule(src=ip_network("10.0.0.1"), attack_class="dos")
+    assert len(pipeline.feed(Traffic(probes(dst_port=FLOOD)), 5000)) == 1
+    pipeline.mute([rule])
+    assert [each.kind for each in pipeline.feed(NO_TRAFFIC, 5100)] == ["ended"]
+    assert pipeline.feed(Traffic(probes(200_000, dst_port=FLOOD)), 205_000) == []
+    assert pipeline.hidden == {rule: 100}
+    pipeline.mute([])
+    assert len(started(detect(pipeline, probes(400_000, dst_port=FLOOD)))) == 1

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+
+from edge_ids.decode.packets import ACK, FIN, ICMP, RST, UDP
+from edge_ids.pipeline import Pipeline
+from tests.builders import answers, connections, detect, in_order, packets, probes, started
+
+PUBLIC = (20 - 10) << 24
+
+
+def stream(rate, seconds=5, **fields):
+    usual = {"protocol": UDP, "payload_size": 1000, "ip_size": 1028, "dst_port": 9999}
+    return packets(1000 + np.arange(rate * seconds) * 1000 // rate, **usual | fields)
+
+
+def retries(devices, gap):
+    count = devices * 30
+    syns = probes(count=count, gap=gap // devices, src=100 + np.arange(count) % devices, dst_port=1883)
+    return in_order(syns, answers(syns, tcp_flags=RST | ACK))
+
+
+def held(count, gap, answered=0, closing=0):
+    return connections(probes(count=count, gap=gap, dst_port=80), 200, answered, closing)
+
+
+PING = {"protocol": ICMP, "icmp_type": 8, "src_port": 0, "dst_port": 0}
+BURST = probes(count=300, gap=1, dst_port=80)
+
+
+@pytest.mark.parametrize(
+    ("traffic", "found"),
+    [
+        pytest.param(stream(1500, dst=PUBLIC), "dos", id="an outbound stream that nothing asked for"),
+        pytest.param(
+            in_order(stream(1500, dst=PUBLIC), answers(stream(9, dst=PUBLIC))), None, id="an upload"
+        ),
+        pytest.param(in_order(*(stream(600, src=10 + n) for n in range(16))), None, id="16 cameras"),
+        pytest.param(stream(200, **PING), "dos", id="a ping flood"),
+        pytest.param(stream(5, 600, **PING), None, id="a long ping"),
+        pytest.param(retries(50, 1000), None, id="50 devices retry a broker"),
+        pytest.param(probes(count=999, gap=5, src=PUBLIC + np.arange(999), dst_port=80), "ddos", id="SYNs"),
+        pytest.param(held(200, 2000), "dos", id="a request left hanging every 2 s"),
+        pytest.param(held(900, 100, 500, FIN | ACK), None, id="polling"),
+        pytest.param(
+            in_order(connections(BURST, 200), answers(BURST, 1500, tcp_flags=ACK, payload_size=500)),
+            None,
+            id="a burst of requests to a slow server",
+        ),
+    ],
+)
+def test_what_is_a_flood(blind, traffic, found):
+    assert [each[0] for each in started(detect(Pipeline(blind), traffic))] == ([found] if found else [])
