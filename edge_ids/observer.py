@@ -16,6 +16,7 @@ from edge_ids.flows.sides import Sides
 from edge_ids.flows.snapshots import NO_FLOWS, Flows
 from edge_ids.flows.stream import timed
 from edge_ids.flows.timeouts import Timeouts
+from edge_ids.flows.vantage import Vantage
 from edge_ids.incidents.policy import Policy
 from edge_ids.site.knowledge import Site
 
@@ -45,6 +46,7 @@ class Observer:
         self.meter = Meter(timeouts)
         self.complete_until = 0  # all that is older has been handed out
         self._site = site or Site(Policy(), None)
+        self._vantage = Vantage()
         self._reader = FactReader()
         self._flows: list[Flows] = []
         self._facts: list[Fact] = []
@@ -60,6 +62,7 @@ class Observer:
     def feed(self, traffic: Traffic, now: int, urgent: bool = True) -> Iterator[Observation]:
         """Unless `urgent`, little is held back until there is more. Must be run to its end."""
         if len(traffic):
+            traffic = self._vantage.correct(traffic)
             self._facts += self._reader.read(traffic)
         self.labels.read(traffic, now)
         for flows in self.meter.feed_in_pieces(traffic.packets, now):
@@ -113,14 +116,18 @@ class Observer:
 
     def counters(self) -> dict[str, int]:
         meter = self.meter
-        return self._reader.counters() | {
-            "packets": meter.packets,
-            "bytes": meter.bytes,
-            "flows": meter.flows,
-            "active_flows": meter.active,
-            "evicted_flows": meter.evicted,
-            "dissected_flows": self.labels.dissected,
-            "undissected_packets": self.labels.skipped,
-            "dissector_crashes": self.labels.crashes,
-            "one_sided": int(self._sides.one_sided),
-        }
+        return (
+            self._reader.counters()
+            | self._vantage.counters()
+            | {
+                "packets": meter.packets,
+                "bytes": meter.bytes,
+                "flows": meter.flows,
+                "active_flows": meter.active,
+                "evicted_flows": meter.evicted,
+                "dissected_flows": self.labels.dissected,
+                "undissected_packets": self.labels.skipped,
+                "dissector_crashes": self.labels.crashes,
+                "one_sided": int(self._sides.one_sided),
+            }
+        )

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from edge_ids.incidents.attack_class import Signature
-from edge_ids.incidents.classes import ATTACK_CLASSES as ATTACK_CLASSES
-from edge_ids.incidents.classes import NORMAL as NORMAL
 from edge_ids.incidents.classes import attack_class
 from edge_ids.incidents.techniques import Technique
 

@@ -7,13 +7,9 @@ import numpy as np
 
 from edge_ids.batch.addresses import Address, words
 from edge_ids.batch.arrays import Array
-from edge_ids.incidents.classes import FLOOD as FLOOD
-from edge_ids.incidents.classes import family as family
 from edge_ids.incidents.clues import CLUE, PROVEN, Clues, identities
 from edge_ids.incidents.scopes import Scope
 from edge_ids.incidents.techniques import Technique
-
-OUTBOUND = ("c2", "exfiltration")
 
 
 @dataclass(frozen=True, kw_only=True)
