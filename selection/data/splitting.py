@@ -9,17 +9,28 @@ RARE_SHARE = 0.2  # of a sample is set aside, in equal parts, for the classes th
 HELD_OUT_SHARE = 0.2
 
 
-def row_groups(rows: Array) -> Array:
-    """A number for each row, the same for equal rows. Missing values equal one another."""
-    canonical = np.ascontiguousarray(np.where(np.isnan(rows), np.nan, rows + 0.0))  # one NaN, one zero
-    packed = canonical.view(np.dtype((np.void, canonical.shape[1] * canonical.itemsize)))
-    return np.unique(packed.ravel(), return_inverse=True)[1]
+def row_hashes(rows: Array) -> Array:
+    """64 bits for each row, the same for equal rows and in every run. Missing values equal one another."""
+    canonical = np.add(rows, 0.0, dtype=np.float32, order="C")  # one zero
+    canonical[np.isnan(canonical)] = np.nan
+    bits = canonical.view(np.uint32)
+    bits ^= bits >> 16  # small whole numbers differ only in their high bits
+    factors = np.random.default_rng(0).integers(2**63, size=bits.shape[1], dtype=np.uint64) * 2 + 1
+    hashes: Array = np.einsum("ij,j->i", bits, factors)
+    return hashes
+
+
+def distinct_rows(rows: Array) -> tuple[Array, Array]:
+    """The first place of each different row, and for each row which of those it equals."""
+    _, first, groups = np.unique(row_hashes(rows), return_index=True, return_inverse=True)
+    return first, groups
 
 
 def is_among(rows: Array, others: Array) -> Array:
     """Which of the rows equal one of the others."""
-    groups = row_groups(np.concatenate([rows, others]))
-    return np.isin(groups[: len(rows)], groups[len(rows) :])
+    wanted, known = row_hashes(rows), np.sort(row_hashes(others))
+    found: Array = known[np.searchsorted(known, wanted) % len(known)] == wanted
+    return found
 
 
 def take_first(labels: Array, order: Array, size: int) -> Array:

@@ -13,7 +13,7 @@ import torch
 from edge_ids.batch.arrays import Array
 from edge_ids.errors import EdgeIdsError
 from edge_ids.model.file import INPUT, ModelInfo
-from selection.data.splitting import is_among, row_groups
+from selection.data.splitting import distinct_rows, is_among
 from selection.deep.encoder import Encoder
 from selection.deep.fitting import Fit, Labelled, fit, in_batches, progress_bar
 from selection.deep.network import TransCnn
@@ -67,7 +67,7 @@ class LearnedFeatures:
     @torch.no_grad()
     def transform(self, rows: Array, quiet: bool = False) -> Array:
         """Equal rows are computed once, which also keeps them equal to the last bit."""
-        _, first, groups = np.unique(row_groups(rows), return_index=True, return_inverse=True)
+        first, groups = distinct_rows(rows)
         features = np.empty((len(first), self.network.features.count), np.float32)
         with progress_bar("Extracting features", len(first), "row", quiet or self.quiet) as bar:
             for batch in in_batches(np.argsort(first)):

@@ -84,7 +84,7 @@ def train(
         case "svm":
             from selection.models.svm import SupportVectors
 
-            classifier = SupportVectors.fit(scaled, codes, weights)
+            classifier = SupportVectors.fit(scaled, codes, weights, seed)
         case "tree" | "forest":
             from selection.models.trees import Trees
 

@@ -14,9 +14,12 @@ from scipy.special import softmax
 from sklearn.svm import SVC
 
 from edge_ids.batch.arrays import Array
+from selection.data.splitting import hold_out, sample
 from selection.models.graphs import graph
 
 PENALTY = 100.0
+_GAMMAS = (1.0, 10.0, 100.0, 1000.0)  # over the total variance; of equally good ones the first is taken
+_TUNING_ROWS = 5_000
 SHARPNESS = 2.0  # on the margin of a two-class machine, the winner scores 98%
 
 
@@ -25,10 +28,24 @@ class SupportVectors:
     machine: SVC
 
     @classmethod
-    def fit(cls, rows: Array, labels: Array, weights: Array) -> Self:
-        gamma = 1 / (float(rows.var(axis=0).sum()) or 1.0)
-        machine = SVC(C=PENALTY, gamma=gamma, decision_function_shape="ovo")
-        return cls(machine.fit(rows, labels, sample_weight=weights))
+    def fit(cls, rows: Array, labels: Array, weights: Array, seed: int) -> Self:
+        """The kernel's width is the one of `_GAMMAS` that does best on rows held out of a sample."""
+        unit = 1 / (float(rows.var(axis=0).sum()) or 1.0)
+
+        def fitted(gamma: float, places: Array) -> SVC:
+            machine = SVC(C=PENALTY, gamma=gamma * unit, decision_function_shape="ovo")
+            return machine.fit(rows[places], labels[places], sample_weight=weights[places])
+
+        random = np.random.default_rng(seed)
+        drawn = sample(labels, _TUNING_ROWS, random)
+        gamma = _GAMMAS[0]
+        if np.bincount(labels[drawn]).max() > 1:
+            held = hold_out(labels[drawn], random)
+            fit, check = drawn[~held], drawn[held]
+            gamma = max(
+                _GAMMAS, key=lambda g: fitted(g, fit).score(rows[check], labels[check], weights[check])
+            )
+        return cls(fitted(gamma, np.arange(len(rows))))
 
     def scores(self, rows: Array) -> Array:
         margins = self.machine.decision_function(rows).reshape(len(rows), -1)

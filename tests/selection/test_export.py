@@ -64,6 +64,13 @@ def test_weights_decide_between_equal_rows(name):
         assert train(name, rows, labels, 2, weights=weights).predict(rows[:1])[0] == heavy
 
 
+def test_the_svm_s_kernel_narrows_to_fit_fine_stripes():
+    rows = np.float32(10 ** np.random.default_rng(0).uniform(0, 6, (1500, 1)))
+    labels = (np.log10(rows[:, 0]) * 4).astype(int) % 2
+    trained = train("svm", rows[:1000], labels[:1000], 2)
+    assert (trained.predict(rows[1000:]) == labels[1000:]).mean() > 0.9
+
+
 def test_a_graph_that_disagrees_is_refused():
     rows, labels = clusters([0, 1])
     trained = train("knn", rows, labels, 2)

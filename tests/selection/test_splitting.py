@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from selection.data.datasets.loading import read_table
 from selection.data.datasets.reading import Rows
 from selection.data.datasets.reservoir import Reservoir
-from selection.data.splitting import hold_out, row_groups, sample
+from selection.data.splitting import hold_out, row_hashes, sample
 from selection.options import SearchOptions
 from selection.search.problem import prepare
 
@@ -19,7 +19,7 @@ def test_a_fifth_of_each_class_is_held_out_and_every_class_is_on_both_sides(seed
 
 
 def test_both_zeros_and_all_missing_values_are_equal():
-    groups = row_groups(np.float32([[0.0], [-0.0], [np.nan], [-np.nan], [1]]))
+    groups = row_hashes(np.float32([[0.0], [-0.0], [np.nan], [-np.nan], [1]]))
     assert groups[0] == groups[1] != groups[2] == groups[3] != groups[4]
 
 

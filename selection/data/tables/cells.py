@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -22,11 +23,10 @@ def key(name: str) -> str:
     return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", name).casefold()).strip("_")
 
 
+@lru_cache(maxsize=4096)
 def tidy(text: str) -> str:
     """Without padding, quotes that follow padding, or the full stop of a keyword such as "normal."."""
-    text = (
-        unicodedata.normalize("NFKC", text).lstrip("\ufeff").strip()
-    )  # the mark of a file that was joined on
+    text = unicodedata.normalize("NFKC", text).lstrip("\ufeff").strip()  # joined files each bring a mark
     if len(text) > 1 and text[0] == text[-1] == '"':
         text = text[1:-1].strip()
     return text[:-1] if text.endswith(".") and text[-2:-1].isalpha() else text
@@ -80,7 +80,7 @@ class TableBatch:
 
     @classmethod
     def empty(cls, columns: Iterable[str]) -> "TableBatch":
-        return cls(pa.table(dict.fromkeys(columns, pa.array([], pa.float64()))))
+        return cls(pa.Table.from_batches([], pa.schema(dict.fromkeys(columns, pa.float64()))))
 
     def __len__(self) -> int:
         return len(self.table)
@@ -108,7 +108,7 @@ class TableBatch:
         encoded = self._cells(column).combine_chunks().cast(pa.string()).dictionary_encode("encode")
         values = [tidy(value or "") for value in encoded.dictionary.to_pylist()]
         self.has_values[column] = any(map(has_value, values))
-        return Texts(values, encoded.indices.to_numpy())
+        return Texts(values, _as_numpy(encoded.indices))
 
     def numbers(self, column: str) -> Array:
         """float64, with NaN where a cell has no value or is unreadable."""
@@ -149,5 +149,10 @@ def _plain_numbers(cells: pa.ChunkedArray, decimal_comma: bool) -> Array:
         if len(cells) and (cells[0].as_py() or "").startswith(" "):
             cells = pc.ascii_trim_whitespace(cells)
         cells[:64].cast(pa.float64())  # a failing cast takes far longer than a good one, so try a few
-    numbers: Array = cells.cast(pa.float64(), safe=False).to_numpy()
-    return numbers
+    return _as_numpy(cells.cast(pa.float64(), safe=False).combine_chunks())
+
+
+def _as_numpy(cells: pa.Array) -> Array:
+    """Arrow's own `to_numpy` loads pandas, which takes longer than most tables do."""
+    values: Array = cells.to_numpy(zero_copy_only=False) if cells.null_count else np.from_dlpack(cells)
+    return values

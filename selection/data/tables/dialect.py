@@ -93,6 +93,8 @@ def _zeek_dialect(lines: list[str]) -> Dialect | None:
 
 def _decimal_commas(rows: list[list[str]]) -> list[bool]:
     """By column, since a spreadsheet leaves the points in cells that it took for text."""
+    if not any("," in "".join(row) for row in rows):
+        return []
     leads = [
         sum(bool(_WITH_COMMA.fullmatch(cell)) - bool(_WITH_POINT.fullmatch(cell)) for cell in cells)
         for cells in zip(*rows, strict=True)

@@ -35,22 +35,24 @@ def leak_by_name(column: str) -> str | None:
 def leak_by_values(column: str, values: Array, labels: Array, is_text: bool, table_rows: int) -> str | None:
     """Why these values, in the order of the table's rows, must not be a feature."""
     known = values[np.isfinite(values)]
-    distinct = len(np.unique(known))
+    ordered = np.sort(known)
+    distinct = 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
     if len(known) < _MIN_ROWS or distinct < 2:
         return None
     if is_text and distinct > max(_MIN_ROWS, len(known) / 2):
         return FREE_TEXT
     if not is_text and _counts_rows(known, distinct, table_rows):
         return _ROW_NUMBER
-    if _holds_times(column, known, distinct):
+    if _holds_times(column, ordered, distinct):
         return ADDRESS_OR_TIME
-    return SECOND_LABEL if _repeats_label(column, values, labels, is_text) else None
+    is_coarse = distinct <= min(1_000, len(values) / 4)
+    return SECOND_LABEL if is_coarse and _repeats_label(column, values, labels, is_text) else None
 
 
-def _holds_times(column: str, values: Array, distinct: int) -> bool:
+def _holds_times(column: str, ordered: Array, distinct: int) -> bool:
     # A few values in the range of serial dates may as well be ports or window sizes.
     ranges = [*_TIME_RANGES, *[_SERIAL_DATES] * (distinct > 3 or bool(_TIME_NAME.fullmatch(column)))]
-    low, high = np.quantile(values, [0.01, 0.99], method="nearest")  # the odd date is mistyped, or 0
+    low, high = ordered[len(ordered) // 100], ordered[-1 - len(ordered) // 100]  # the odd date is wrong
     return any(first <= low and high <= last for first, last in ranges)
 
 
@@ -64,11 +66,9 @@ def _counts_rows(values: Array, distinct: int, table_rows: int) -> bool:
 
 def _repeats_label(column: str, values: Array, labels: Array, is_text: bool) -> bool:
     """Whether the column groups the classes (attack or not) or divides them (subcategory)."""
-    distinct, codes = np.unique(values, return_inverse=True)
-    if len(distinct) > min(1_000, len(values) / 4):
-        return False
-    counts = np.zeros((len(distinct), labels.max() + 1), int)
-    np.add.at(counts, (codes, labels), 1)
+    distinct, classes = np.unique(values), labels.max() + 1
+    cells = np.searchsorted(distinct, values) * classes + labels
+    counts = np.bincount(cells, minlength=len(distinct) * classes).reshape(-1, classes)
     groups, divides = (counts.max(axis=axis).sum() / len(values) for axis in (0, 1))
     if _LABEL_NAME.fullmatch(column):  # then a few rows that disagree are no excuse
         by_chance = counts.sum(axis=1).max() / len(values), counts.sum(axis=0).max() / len(values)

@@ -85,7 +85,7 @@ class Sheet:
             )
             try:
                 for rows in reader:
-                    table = pa.table(rows)
+                    table = pa.Table.from_batches([rows])
                     yield _split_joined(table, joined).select(keys) if joined[1:] else table
             finally:
                 # Arrow reads ahead in a thread, which must be out of the file before Python may exit.
