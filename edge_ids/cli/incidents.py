@@ -1,3 +1,4 @@
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -85,7 +86,8 @@ def _list(
         else:
             incidents, total = history.latest(database, selection, limit), history.count(database, selection)
     if as_json:
-        click.echo("".join(f"{line}\n" for line in reversed(lines)).encode(), nl=False)
+        sys.stdout.buffer.writelines(f"{line}\n".encode() for line in reversed(lines))
+        sys.stdout.flush()
         return
     click.echo(text.incident_table(reversed(incidents)) if incidents else "No incidents.")
     if total > len(incidents):
