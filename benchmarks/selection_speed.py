@@ -1,7 +1,7 @@
 """Processor time of selection beside the usual stack, at 30 members, 100 iterations and 6,300 rows.
 
     python -m benchmarks.selection_speed DATA                  # each optimizer, per evaluation
-    python -m benchmarks.selection_speed DATA --mealpy PYTHON  # a whole run, against mealpy
+    python -m benchmarks.selection_speed DATA --mealpy PYTHON  # a whole `select`, against mealpy
 
 DATA has a subfolder for each dataset. PYTHON belongs to an environment with mealpy and scikit-learn.
 """
@@ -25,9 +25,9 @@ from edge_ids.batch.arrays import Array
 from selection.data.datasets.loading import load_table
 from selection.optimizers import OPTIMIZERS
 from selection.optimizers.base import THRESHOLD, Budget, Candidates
+from selection.options import PAPER_DATASETS, SearchOptions, Source
 from selection.search.driver import CachedFitness, minimize
 from selection.search.fitness import KnnFitness
-from selection.search.options import DATASET_NAMES, SearchOptions, Source
 from selection.search.problem import prepare
 
 OPTIONS = SearchOptions(features="all", search_rows=6300)
@@ -51,15 +51,22 @@ def whole_run(data: Path, mealpy_python: Path) -> None:
     rows = search_rows(data, "nsl-kdd")
     KnnFitness(**rows)  # compiles the kernel, if this is its first use
     with tempfile.TemporaryDirectory() as folder:
-        study, our_total = run_json(
-            EDGE_IDS,
-            *("compare", "--dataset", "nsl-kdd", "--data", data, "--search-rows", OPTIONS.search_rows),
-            *("--optimizers", "gto-bsa", "--runs", 1, "--jobs", 1, "--json", "--out", folder),
-        )
+        select = [EDGE_IDS, "select", "--dataset", "nsl-kdd", "--data", data / "nsl-kdd", "--features", "all"]
+        select += [
+            "--search-rows",
+            OPTIONS.search_rows,
+            "--jobs",
+            1,
+            "--json",
+            "--out",
+            Path(folder, "m.onnx"),
+        ]
+        # The median of three. mealpy's one run is long enough to even out a busy machine.
+        ours, our_total = sorted((run_json(*select) for _ in range(3)), key=lambda run: run[1])[1]
         saved = Path(folder, "rows.npz")
         np.savez(saved, **rows)
         theirs, their_total = run_json(mealpy_python, Path(__file__).with_name("usual_stack.py"), saved)
-    ours = study["optimizers"]["nsl-kdd"]["gto-bsa"]
+    ours["seconds"] = ours["search_seconds"]
     lines = [
         (name, f"{run['evaluations']:,.0f}", f"{run['fitness']:.4f}", f"{run['seconds']:.2f}", f"{total:.1f}")
         for name, run, total in (("mealpy AGTO", theirs, their_total), ("GTO-BSA", ours, our_total))
@@ -88,14 +95,14 @@ def ratio_per_evaluation(rows: dict[str, Any], optimizer: str) -> float:
 
 
 def per_evaluation(data: Path, optimizers: list[str]) -> None:
-    problems = [search_rows(data, dataset) for dataset in DATASET_NAMES]
+    problems = [search_rows(data, dataset) for dataset in PAPER_DATASETS]
     with threadpool_limits(1):
         ratio_per_evaluation(problems[0], "forward")  # loads both sides' code
         lines = [
             (f"`{name}`", *(f"{ratio_per_evaluation(rows, name):,.0f}" for rows in problems))
             for name in optimizers
         ]
-    print(table(("Optimizer", *DATASET_NAMES), lines))
+    print(table(("Optimizer", *PAPER_DATASETS), lines))
 
 
 if __name__ == "__main__":
