@@ -10,13 +10,12 @@ from edge_ids.flows import traits
 from edge_ids.flows.reach import LONG_SECONDS, is_sought
 from edge_ids.flows.snapshots import Flows
 from edge_ids.incidents.classes import SCAN
-from edge_ids.incidents.clues import clues_of
+from edge_ids.incidents.clues import DETAIL, clues_of
 from edge_ids.incidents.evidence import Evidence
 
 # What must newly fail, within about a minute or within hours.
 _PORTS = (12, 40)
 _LOCAL_HOSTS, _LOGIN_HOSTS, _OTHER_HOSTS = (12, 40), (10, 30), (80, 600)
-_DETAIL = 1e-4  # the weight of a probe that only adds to a later alert's figures
 _FIRST_PROBE, _SECOND_PROBE, _FLOODED = 0.2, 1.5, 2048
 
 
@@ -34,7 +33,7 @@ class SweepDetector(Detector):
         soon = np.maximum(reach.ports[rows] / _PORTS[0], hosts * reach.hosts[rows] / needed[0])
         long = np.maximum(reach.ports_long[rows] / _PORTS[1], hosts * reach.hosts_long[rows] / needed[1])
         enough = np.maximum(soon, long) * self.setup.policy.sensitivity >= 1
-        weight = np.where(enough, 1 / self.setup.policy.sensitivity, _DETAIL)
+        weight = np.where(enough, 1 / self.setup.policy.sensitivity, DETAIL)
         clues = clues_of(flows, weight, 60)
         # Where the count of hours leads, so should the figures, and so should the incident's patience.
         clues["memory"][long > 2 * soon] = LONG_SECONDS / 5

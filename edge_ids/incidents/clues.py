@@ -17,13 +17,14 @@ CRAFTED = 128  # TCP flags that no stack sends
 PAYLOAD = 256  # the source sent some
 STANDOUT = 512  # already counted in an incident of many hosts, and far heavier than they are
 
+DETAIL = np.float32(1e-4)  # the weight of a clue that only adds to the figures, and keeps no incident going
 VOLUMES = ("src_packets", "dst_packets", "src_bytes", "dst_bytes")
 CLUE = np.dtype(
     [
         *IDENTITY.descr,
         *((name, "i8") for name in ("time", "first_seen", "last_seen", "flow_id")),
         *((name, "f4") for name in VOLUMES),  # since the flow's previous snapshot
-        ("weight", "f4"),  # an incident needs a sum of 1; a clue of no weight only adds detail
+        ("weight", "f4"),  # an incident needs a sum of 1
         ("memory", "f4"),  # seconds in which the weight fades by a factor of e
         ("score", "f4"),  # the detector's confidence
         ("traits", "u4"),

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from edge_ids.batch.arrays import Array, among, group
+from edge_ids.batch.arrays import among
 from edge_ids.incidents.attack_class import AttackClass
 from edge_ids.incidents.clues import STANDOUT, Clues, has
 from edge_ids.incidents.evidence import Finding
 from edge_ids.incidents.incident import LONGEST_QUIET_MS, Incident
 from edge_ids.incidents.pile import Pile
 from edge_ids.incidents.scopes import Scope
+from edge_ids.incidents.stream import Stream
 
 MAX_OPEN = 64  # further sources share one incident
 _MAX_VICTIMS = 4  # incidents of one source; its further victims share one
@@ -34,23 +35,27 @@ class Docket:
         if self._summed:
             yield self._summed
 
-    def receive(self, clues: Clues) -> None:
+    def receive(self, stream: Stream, part: slice) -> None:
         """Each clue goes to the narrowest incident that it is about, or else on the pile."""
+        clues = stream.clues[part]
+        free = np.ones(len(clues), bool)
         for scope, incidents in self._open.items():
-            if incidents and len(clues):
-                clues = self._hand_out(clues, scope, incidents)
-        self.pile.add(clues)
+            if not incidents:
+                continue
+            keys = stream.keys(scope)[part]
+            for key in incidents.keys() & keys.tolist():
+                own = (keys == key) & free
+                if (count := np.count_nonzero(own)) == len(clues):
+                    self._hand_over(incidents[key], clues)
+                    return
+                if count:
+                    free &= ~own
+                    self._hand_over(incidents[key], clues.compress(own))
+        self.pile.add(clues.compress(free))
 
-    def _hand_out(self, clues: Clues, scope: Scope, incidents: dict[int, Incident]) -> Clues:
-        keys = scope.keys(clues)
-        claimed = among(keys, np.sort(np.fromiter(incidents, np.uint64)))
-        for key, rows in _rows_by_key(keys, claimed):
-            own = clues if len(rows) == len(clues) else clues.take(rows)
-            incidents[key].add(own)
-            standouts = own.compress(incidents[key].standouts(own))
-            standouts["traits"] |= STANDOUT
-            self.pile.add(standouts)
-        return clues.compress(~claimed)
+    def _hand_over(self, incident: Incident, clues: Clues) -> None:
+        incident.add(clues)
+        self.pile.add(incident.standouts(clues))
 
     def conclude(self, clue: Clues, finding: Finding) -> None:
         """An incident about the same source goes on, unless the finding is about more than it is."""
@@ -107,10 +112,3 @@ class Docket:
         self._ended[incident.scope, key] = incidents.pop(key).latest
         if len(self._ended) > _MAX_ENDED:
             del self._ended[next(iter(self._ended))]
-
-
-def _rows_by_key(keys: Array, chosen: Array) -> Iterator[tuple[int, Array]]:
-    rows = np.flatnonzero(chosen)
-    if len(rows):
-        groups = group(keys[rows] << np.uint64(16))
-        yield from zip(groups.keys.tolist(), np.split(rows[groups.order], groups.runs.first[1:]), strict=True)

@@ -9,7 +9,7 @@ from edge_ids.batch.addresses import in_network
 from edge_ids.batch.arrays import Array, group
 from edge_ids.batch.hashing import hash_address
 from edge_ids.incidents.classes import family
-from edge_ids.incidents.clues import Clues
+from edge_ids.incidents.clues import DETAIL, Clues
 from edge_ids.incidents.policy import IgnoreRule
 
 
@@ -29,7 +29,7 @@ class Screen:
         passing = np.ones(len(clues), bool)
         for rule in self.rules:
             if (covered := self.covers(rule, clues, name, domain) & passing).any():
-                count = int(np.count_nonzero(covered & (clues["weight"] > 0)))
+                count = int(np.count_nonzero(covered & (clues["weight"] > DETAIL)))
                 self.hidden[rule] += count
                 self.total += count
                 passing &= ~covered

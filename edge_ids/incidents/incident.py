@@ -3,10 +3,10 @@
 import numpy as np
 
 from edge_ids.batch.addresses import address_of, mac_of
-from edge_ids.batch.arrays import Array, among, group
+from edge_ids.batch.arrays import Array, among, group, join_records
 from edge_ids.incidents import wording
 from edge_ids.incidents.attack_class import AttackClass
-from edge_ids.incidents.clues import NEW, PROVEN, Clues, has
+from edge_ids.incidents.clues import DETAIL, NEW, NO_CLUES, PROVEN, STANDOUT, Clues, has
 from edge_ids.incidents.events import Event, Kind
 from edge_ids.incidents.evidence import Finding
 from edge_ids.incidents.pace import Pace
@@ -15,10 +15,11 @@ from edge_ids.incidents.tally import Tally
 
 LONGEST_QUIET_MS = 6 * 3_600_000
 _DISTRIBUTED_SOURCES = 5
-_PATIENCE = 20  # times the usual gap between its clues
+_PATIENCE = 20  # times the usual gap between its clues: a slow attack is not over after one pause
 _FOUNDING_MS = 3000
 _STANDS_OUT = 3  # times the heaviest pair of an incident's first seconds
 _MAX_STANDOUTS = 8
+_COUNTED_AT_ONCE = 256
 
 
 class Incident:
@@ -31,37 +32,58 @@ class Incident:
         self.latest = opened
         self.quiet_ms = 1000 * kind.quiet_seconds if scope else LONGEST_QUIET_MS
         self.has_news = False
-        self.tally, self.pace = Tally(), Pace()
+        self.pace, self.packets = Pace(), 0
         self.standouts_named = 0
+        self._tally = Tally()
+        self._uncounted: list[Clues] = []
+        self._uncounted_clues = 0
         self._finding: Finding | None = None
         self._heaviest = 1.0
 
+    @property
+    def tally(self) -> Tally:
+        """Clues are counted when the figures are wanted, as that costs as much for one as for hundreds."""
+        if self._uncounted:
+            self._tally.add(join_records(self._uncounted) if len(self._uncounted) > 1 else self._uncounted[0])
+            self._uncounted, self._uncounted_clues = [], 0
+        return self._tally
+
     def add(self, clues: Clues, finding: Finding | None = None) -> None:
-        self.tally.add(clues)
-        if not (weighty := clues["time"][clues["weight"] > 0]).size:
-            return
-        self.latest, self.has_news = max(self.latest, int(weighty.max())), True
-        if not self.number and self.tally.clues > 1:  # a slow attack is not over after one pause
-            usual_gap = (self.tally.last_seen - self.tally.first_seen) // self.tally.clues
-            self.quiet_ms = max(self.quiet_ms, min(_PATIENCE * usual_gap, LONGEST_QUIET_MS))
+        self._uncounted.append(
+            clues.copy() if len(clues) < _COUNTED_AT_ONCE else clues
+        )  # or a view holds its batch
+        self._uncounted_clues += len(clues)
+        if clues["weight"].max() > DETAIL:
+            self.latest, self.has_news = max(self.latest, int(clues["time"][-1])), True
+        self.packets += int(clues["src_packets"].sum())
         if finding:
             self._finding = finding
             self.quiet_ms = max(self.quiet_ms, int(1000 * finding.quiet_seconds))
-        if not self.number and self.kind.distributed and self._sources >= _DISTRIBUTED_SOURCES:
-            self.name = self.kind.distributed.name
+        if self.number and self._uncounted_clues < _COUNTED_AT_ONCE:
+            return
+        tally = self.tally
+        if not self.number:
+            usual_gap = (tally.last_seen - tally.first_seen) // tally.clues * (tally.clues > 1)
+            self.quiet_ms = max(self.quiet_ms, min(_PATIENCE * usual_gap, LONGEST_QUIET_MS))
+            if self.kind.distributed and self._sources >= _DISTRIBUTED_SOURCES:
+                self.name = self.kind.distributed.name
 
-    def standouts(self, clues: Clues) -> Array:
-        """A mask of the clues of pairs far heavier than those that the incident began with.
+    def standouts(self, clues: Clues) -> Clues:
+        """The clues of pairs far heavier than those that the incident began with.
 
         Such as a second attacker in a spoofed flood, or the port scan of one host after a sweep.
         """
         if self.scope is Scope.PAIR or self.standouts_named >= _MAX_STANDOUTS:
-            return np.zeros(len(clues), bool)
+            return NO_CLUES
+        founding = clues["time"] <= self.opened + _FOUNDING_MS
+        if not founding[0] and clues["src_packets"].sum() < _STANDS_OUT * self._heaviest:
+            return NO_CLUES
         pairs = group(Scope.PAIR.hashes(clues)).index
         sent = np.bincount(pairs, clues["src_packets"] * has(clues, NEW))[pairs]
-        founding = clues["time"] <= self.opened + _FOUNDING_MS
         self._heaviest = max(self._heaviest, sent[founding].max(initial=0))
-        return np.asarray(~founding & (sent >= _STANDS_OUT * self._heaviest))
+        standouts: Clues = clues.compress(~founding & (sent >= _STANDS_OUT * self._heaviest))
+        standouts["traits"] |= STANDOUT
+        return standouts
 
     def involves(self, source: Array, target: Array) -> Array:
         """For host hashes: whether each pair takes part."""

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from edge_ids.batch.arrays import Array, among, group, join_records
+from edge_ids.batch.arrays import Array, Groups, among, group, join_records
 from edge_ids.incidents.attack_class import Shape
-from edge_ids.incidents.clues import ACCEPTED, NO_CLUES, STANDOUT, Clues, has
+from edge_ids.incidents.clues import ACCEPTED, DETAIL, NO_CLUES, STANDOUT, Clues, has
 from edge_ids.incidents.scopes import Scope
 
 MAX_CLUES = 8192
@@ -14,7 +14,6 @@ CROWDED = 4096  # this many fresh clues are looked at without waiting
 _FORGOTTEN_AFTER = 5  # times a clue's memory
 _ENOUGH = 0.999  # 1, as float32 sums reach it
 _PAUSE_MS, _STRAY_SHARE = 80, 0.2  # for each second of memory
-_NEGLIGIBLE = 0.001
 
 
 class Pile:
@@ -22,7 +21,7 @@ class Pile:
         self.shed = self.fresh = 0
         self._clues = NO_CLUES  # in time order, but for the parts that wait to be joined
         self._parts: list[Clues] = []
-        self._weight = 0.0  # no less than the clues weigh together
+        self._weight = 0.0  # no less than the heaviest set of clues weighs
 
     def add(self, clues: Clues) -> None:
         if len(clues):
@@ -39,11 +38,13 @@ class Pile:
         age = (clues["time"][-1] - clues["time"]).astype(np.float32) / (1000 * clues["memory"])
         weights = clues["weight"] * np.exp(-np.minimum(age, 2 * _FORGOTTEN_AFTER))
         left = age < _FORGOTTEN_AFTER
+        self._weight = 0.0
         for scope, fits in shapes:
             usable = left & ~has(clues, STANDOUT) if scope is not Scope.PAIR else left
-            if weights[usable].sum() * sensitivity < _ENOUGH:
-                continue
-            for rows in _heavy_groups(clues, fresh, weights * usable * sensitivity, scope):
+            groups = group(scope.hashes(clues))
+            sums = np.add.reduceat((weights * usable).take(groups.order), groups.runs.first)
+            self._weight = max(self._weight, float(sums.max()))
+            for rows in _with_news(groups, np.flatnonzero(sums * sensitivity >= _ENOUGH), fresh, scope):
                 rows = rows[usable[rows]]
                 if fits(chosen := _without_strays(clues.take(rows))):
                     left[rows] = False
@@ -62,18 +63,14 @@ class Pile:
         if (excess := len(clues) - MAX_CLUES) > 0:
             sources = group(Scope.SOURCE.hashes(clues)).index
             kept = np.sort(np.argsort(np.bincount(sources, weights)[sources], kind="stable")[excess:])
-            self.shed += int(
-                np.count_nonzero(weights > _NEGLIGIBLE) - np.count_nonzero(weights[kept] > _NEGLIGIBLE)
-            )
+            self.shed += int(np.count_nonzero(weights > DETAIL) - np.count_nonzero(weights[kept] > DETAIL))
             clues, weights = clues.take(kept), weights[kept]
-        self._clues, self._weight = clues, float(weights.sum())
+        self._clues = clues
 
 
-def _heavy_groups(clues: Clues, fresh: Clues, weights: Array, scope: Scope) -> list[Array]:
-    """The rows of each key that weighs enough and has news."""
-    groups = group(scope.hashes(clues))
+def _with_news(groups: Groups, heavy: Array, fresh: Clues, scope: Scope) -> list[Array]:
+    """The rows of each of the `heavy` groups that has a fresh clue."""
     runs = groups.runs
-    heavy = np.flatnonzero(np.add.reduceat(weights.take(groups.order), runs.first) >= _ENOUGH)
     if len(heavy):
         heavy = heavy[among(groups.keys[heavy], np.sort(scope.keys(fresh)))]
     return sorted(

@@ -4,12 +4,11 @@ Evidence is taken in at once, and reviewed 0.4 s after the first of it, so that 
 reading. Reviews depend on the times of the clues alone, and so not on how these were batched.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from edge_ids.batch.arrays import among, join_records
+from edge_ids.batch.arrays import among
 from edge_ids.batch.hashing import hash_host
 from edge_ids.incidents.classes import CLASSES, attack_class, family
 from edge_ids.incidents.clues import PROVEN, REPLY, Clues, has
@@ -18,6 +17,7 @@ from edge_ids.incidents.events import Event, Kind
 from edge_ids.incidents.evidence import Evidence
 from edge_ids.incidents.incident import Incident
 from edge_ids.incidents.pile import CROWDED
+from edge_ids.incidents.stream import Stream, streams_of
 
 GATHER_MS = 400
 _OVERLAP_MS = 15_000  # an incident explains other evidence for this long after its own
@@ -45,23 +45,21 @@ class Tracker:
 
     def observe(self, evidence: Sequence[Evidence]) -> None:
         """None of it may be older than what was observed before."""
-        streams = _by_class([each for each in evidence if not each.finding and len(each.clues)])
+        streams = streams_of(each for each in evidence if not each.finding and len(each.clues))
         findings = [each for each in evidence if each.finding and len(each.clues)]
         findings.sort(key=_time)
         findings.reverse()
         while streams or findings:
-            first = min(
-                [int(clues["time"][0]) for clues in streams.values()] + list(map(_time, findings[-1:]))
-            )
+            first = min([each.next_time for each in streams.values()] + list(map(_time, findings[-1:])))
             self._catch_up(first)
             self._review_at = min(self._review_at, first + GATHER_MS)
             while findings and _time(findings[-1]) <= self._review_at:
                 self._conclude(findings.pop())
-            for name, clues in list(streams.items()):
-                due = int(np.searchsorted(clues["time"][: CROWDED + 1], self._review_at, side="right"))
-                self._receive(self._docket(name), clues[:due])
-                streams[name] = clues[due:]
-            streams = {name: clues for name, clues in streams.items() if len(clues)}
+            for name, stream in list(streams.items()):
+                if stream.next_time <= self._review_at:
+                    self._receive(self._docket(name), stream)
+                    if not stream:
+                        del streams[name]
 
     def advance(self, now: int) -> list[Event]:
         """The events up to `now`, by which time all earlier evidence has been observed."""
@@ -96,11 +94,10 @@ class Tracker:
         if evidence.finding and not self._is_explained(docket, evidence.clues):
             docket.conclude(evidence.clues, evidence.finding)
 
-    def _receive(self, docket: Docket, clues: Clues) -> None:
-        if len(clues):
-            docket.receive(clues)
-            if docket.pile.fresh >= CROWDED:  # so that a flood's figures are whole, and its pile small
-                self._open_ripe([docket])
+    def _receive(self, docket: Docket, stream: Stream) -> None:
+        docket.receive(stream, stream.take(self._review_at, CROWDED))
+        if docket.pile.fresh >= CROWDED:  # so that a flood's figures are whole, and its pile small
+            self._open_ripe([docket])
 
     def _catch_up(self, now: int) -> None:
         if self._review_at < now:
@@ -149,15 +146,15 @@ class Tracker:
     def _report(self, incident: Incident, now: int) -> None:
         if not incident.has_news:
             return
-        incident.has_news, tally, pace = False, incident.tally, incident.pace
+        incident.has_news, pace = False, incident.pace
         if not incident.number:
             self._started += 1
             incident.number = self._started
-            pace.start(now, tally.last_seen - tally.first_seen)
-            pace.has_jumped(now, tally.volumes["src_packets"])
+            pace.start(now, incident.tally.last_seen - incident.tally.first_seen)
+            pace.has_jumped(now, incident.packets)
             self._tell(incident, "started", now)
             return
-        jumped = pace.has_jumped(now, tally.volumes["src_packets"]) and incident.scope is not None
+        jumped = pace.has_jumped(now, incident.packets) and incident.scope is not None
         if pace.is_due(now) or jumped:
             self._tell(incident, "reminder", now)
 
@@ -172,17 +169,3 @@ class Tracker:
 
 def _time(evidence: Evidence) -> int:
     return int(evidence.clues["time"][0])
-
-
-def _by_class(evidence: list[Evidence]) -> dict[str, Clues]:
-    """In time order. A snapshot that two detectors flag counts once, with the greater weight."""
-    parts = defaultdict(list)
-    for each in evidence:
-        parts[family(each.attack_class)].append(each.clues)
-    return {name: own[0] if len(own) == 1 else _merged(join_records(own)) for name, own in parts.items()}
-
-
-def _merged(clues: Clues) -> Clues:
-    order = np.lexsort((-clues["weight"], clues["flow_id"], clues["time"]))
-    repeats = (np.diff(clues["time"][order]) == 0) & (np.diff(clues["flow_id"][order]) == 0)
-    return np.asarray(clues.take(order[np.append(True, ~repeats)]))
