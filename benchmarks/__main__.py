@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import commands, formats, live, mutations, peers, stages
+from benchmarks import commands, formats, live, mutations, peers, stages, store
 from benchmarks.harness import ROOT, Bench
 
 SUITES = {
@@ -16,6 +16,8 @@ SUITES = {
     "stages": stages.shares,
     "meters": stages.meters,
     "readers": stages.readers,
+    "store": store.answers,
+    "upkeep": store.upkeep,
     "formats": formats.against_wireshark,
     "mutations": mutations.survival,
 }

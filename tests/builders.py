@@ -69,6 +69,7 @@ def answers(requests, delay=1, **fields):
     """One packet back for each."""
     made = requests.copy()
     made["time"] += delay
+    made["ip_id"] += delay  # or it would pass for a second copy of an earlier packet
     for part in ("ip", "port", "mac"):
         made[f"src_{part}"], made[f"dst_{part}"] = requests[f"dst_{part}"], requests[f"src_{part}"]
     for name, value in fields.items():
@@ -79,12 +80,12 @@ def answers(requests, delay=1, **fields):
 def connections(syns, asked=0, answered=0, closing=0):
     """A handshake for each SYN, then messages of these sizes, then a last packet with these flags."""
     accepts = answers(syns, tcp_flags=SYN | ACK)
-    requests = answers(accepts, tcp_flags=ACK, payload_size=asked, ip_size=40 + asked)
+    requests = answers(accepts, 2, tcp_flags=ACK, payload_size=asked, ip_size=40 + asked)
     parts = [syns, accepts, answers(accepts, tcp_flags=ACK), requests]
     if answered:
         parts.append(answers(requests, tcp_flags=ACK, payload_size=answered, ip_size=40 + answered))
     if closing:
-        parts.append(answers(accepts, 5, tcp_flags=closing))
+        parts.append(answers(accepts, 6, tcp_flags=closing))
     return in_order(*parts)
 
 
