@@ -1,7 +1,8 @@
 """The detectors that know each device."""
 
 from edge_ids.detectors.base import Detector
+from edge_ids.detectors.beacons import BeaconDetector
 from edge_ids.detectors.habits import HabitDetector
 from edge_ids.detectors.volume import VolumeDetector
 
-DEVICE_DETECTORS: tuple[type[Detector], ...] = (HabitDetector, VolumeDetector)
+DEVICE_DETECTORS: tuple[type[Detector], ...] = (HabitDetector, VolumeDetector, BeaconDetector)

@@ -160,7 +160,7 @@ class HabitDetector(Detector):
             place = calls.callees[row]
             peer = self.site.devices.holder(address) if place == NOBODY else calls.devices[place]
             return habits.Callee(
-                peer.key if peer else address, protocol, port, address, peer and peer.name, True
+                peer.key if peer else address, protocol, port, address, peer.name if peer else None, True
             )
         if device.roams:
             return habits.Callee(ANY_SERVER, protocol, port, address, None, False)

@@ -1,5 +1,7 @@
 """Judges what a device does with a contact that is not one of its habits."""
 
+from typing import TypeVar
+
 import msgspec
 
 from edge_ids.decode.packets import ICMP, ICMP6, TCP, UDP
@@ -33,6 +35,9 @@ class _Watch(msgspec.Struct, array_like=True, gc=False):
     last: int
     rhythm: Rhythm = msgspec.field(default_factory=Rhythm)
     reported_at: int = 0
+
+
+Entry = TypeVar("Entry", _Count, _Watch)
 
 
 class Novelty(msgspec.Struct):
@@ -124,7 +129,7 @@ def _service(contact: Contact) -> str:
     return wording.service(contact.protocol, contact.port) + " or above" * (contact.port == FIRST_HIGH_PORT)
 
 
-def _make_room(table: dict[str, _Count] | dict[str, _Watch], stale: int) -> None:
+def _make_room(table: dict[str, Entry], stale: int) -> None:
     """Entries are in the order of their last use."""
     while table and (len(table) >= MAX_WATCHED or next(iter(table.values())).last < stale):
         del table[next(iter(table))]

@@ -39,7 +39,7 @@ def _usual_day(volume: Volume) -> float:
 
 def _daily_limit(volume: Volume) -> float:
     days = volume.earlier_days
-    limit = _TIMES_FEW_DAYS * max(days)
+    limit: float = _TIMES_FEW_DAYS * max(days)
     if len(days) >= _TELLING_DAYS:
         limit = max(_TIMES_USUAL * _usual_day(volume), _TIMES_MOST * max(days))
     return max(limit, _LEAST_BYTES)

@@ -13,8 +13,8 @@ _SIX_BYTES = np.uint64((1 << 48) - 1)
 
 def mac_numbers(rows: Array, field: str) -> Array:
     """The first byte of the MAC is the lowest. The two bytes after it in the row are read and dropped."""
-    offset = rows.dtype.fields[field][1]
-    return np.ndarray(len(rows), "<u8", rows, offset, rows.strides) & _SIX_BYTES
+    offset = (rows.dtype.fields or {})[field][1]
+    return np.asarray(np.ndarray(len(rows), "<u8", rows, offset, rows.strides) & _SIX_BYTES)
 
 
 def mac_text(number: int) -> str | None:

@@ -1,0 +1,186 @@
+"""Reports regular calls over TCP to a server that nothing explains, with no need of learned habits."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from edge_ids.batch.arrays import Array
+from edge_ids.batch.hashing import hash_address, mix
+from edge_ids.decode.packets import TCP
+from edge_ids.detectors.base import Detector, Observation, Setup
+from edge_ids.detectors.explanations import IS_USUAL_PORT, IS_WEB_PORT, Naming, Server, describe
+from edge_ids.detectors.rhythm import Beat, Rhythm, Step, steps_of
+from edge_ids.detectors.verdict import REPEAT_MS, Verdict, beacon
+from edge_ids.flows.dissection.categories import Category
+from edge_ids.incidents import wording
+from edge_ids.incidents.evidence import Evidence
+from edge_ids.site.columns import address_text
+from edge_ids.site.device import MINUTE_MS
+from edge_ids.site.knowledge import Site
+from edge_ids.site.presence import ROUTED_TTL
+
+MAX_CLIENTS, _MAX_WATCHES = 512, 12  # of one client on web ports, and as many on others
+_CROWD = 5  # nameless servers of one client on unusual ports are its peers
+_KEPT_MS, _KEPT_NAMED_MS = 80 * MINUTE_MS, 3 * MINUTE_MS
+_MOST_SENT, _MOST_RECEIVED = 2000, 3000  # bytes a second
+_HEARTBEAT_BYTES, _CHECK_IN_BYTES = 4, 64
+_STEADY = 0.1  # jitter
+
+
+@dataclass(slots=True)
+class _Watch:
+    server: Server
+    far: bool
+    port: int
+    last: int
+    rhythm: Rhythm = field(default_factory=Rhythm)
+    only_heartbeats: bool = True
+    reported_at: int = 0
+
+    @property
+    def is_nameless(self) -> bool:
+        return self.far and self.server.naming in (Naming.NONE, Naming.FREE)
+
+    @property
+    def kept_until(self) -> int:
+        return self.last + (_KEPT_MS if self.is_nameless or self.reported_at else _KEPT_NAMED_MS)
+
+
+_Watches = dict[int, _Watch]  # of one client
+
+
+class BeaconDetector(Detector):
+    def __init__(self, setup: Setup, site: Site) -> None:
+        super().__init__(setup, site)
+        self._clients: dict[int, _Watches] = {}
+        self._swept_at = self._skipped = 0
+
+    def inspect(self, seen: Observation) -> Iterator[Evidence]:
+        calls = self.site.calls
+        if not len(rows := self._candidates(seen)):
+            return
+        flows = calls.flows.take(rows)
+        ports = flows["dst_port"]
+        clients = mix(hash_address(flows, "src_ip"), IS_WEB_PORT.take(ports))
+        keys = mix(hash_address(flows, "dst_ip", ports), clients)
+        tiny = (flows["src_max_payload"] <= _CHECK_IN_BYTES) & (flows["dst_max_payload"] <= _HEARTBEAT_BYTES)
+        columns = (clients.tolist(), keys.tolist(), tiny.tolist())
+        for step, client_key, key, is_tiny in zip(steps_of(calls, rows), *columns, strict=True):
+            if step.time // MINUTE_MS != self._swept_at:
+                self._sweep(step.time)
+            client = self._clients.get(client_key)
+            watch = (client and client.get(key)) or self._open(client_key, key, step, seen)
+            if not watch:
+                continue
+            watch.last = step.time
+            watch.only_heartbeats &= is_tiny
+            beat = watch.rhythm.add(step)
+            if beat and (verdict := self._judge(self._clients[client_key], watch, beat, step)):
+                yield verdict.evidence(calls, step)
+
+    def counters(self) -> dict[str, int]:
+        return {"unwatched_flows": self._skipped}
+
+    def _candidates(self, seen: Observation) -> Array:
+        calls = self.site.calls
+        flows = calls.flows
+        ports, category = flows["dst_port"], flows["category"]
+        is_web, is_unknown = IS_WEB_PORT.take(ports), category == Category.UNKNOWN
+        speaks_web = category == Category.WEB
+        unusual = ~is_web & ~IS_USUAL_PORT.take(ports) & (is_unknown | speaks_web)
+        rows = np.flatnonzero((unusual | (is_web & speaks_web & (calls.name_slots < 0))) & calls.is_call)
+        if not len(rows):
+            return rows
+        flows, is_local = flows.take(rows), calls.server_local.take(rows)
+        is_talk = (flows["protocol"] == TCP) & (flows["src_messages"] > 0)
+        # Without a home network, the client must at least be on this link.
+        is_ours = calls.client_local.take(rows) | (~is_local & ~ROUTED_TTL.take(flows["ttl"]))
+        is_tiny = flows["dst_max_payload"] <= _HEARTBEAT_BYTES
+        return rows.compress(is_talk & is_ours & (~is_local | (is_tiny & is_unknown.take(rows))))
+
+    def _sweep(self, time: int) -> None:
+        self._swept_at = time // MINUTE_MS
+        kept = (
+            (client, {key: each for key, each in watches.items() if time < each.kept_until})
+            for client, watches in self._clients.items()
+        )
+        self._clients = {client: watches for client, watches in kept if watches}
+
+    def _open(self, client_key: int, key: int, step: Step, seen: Observation) -> _Watch | None:
+        """Only for a connection whose opening was seen, as only then would its look-up have been."""
+        if not step.opened:
+            return None
+        client = self._clients.get(client_key)
+        if len(client) >= _MAX_WATCHES if client else len(self._clients) >= MAX_CLIENTS:
+            self._skipped += 1
+            return None
+        calls = self.site.calls
+        flow = calls.flows[step.row]
+        name = calls.server_name(step.row, seen.labels, self.site.names)
+        server = describe(name, calls.name_slots[step.row] >= 0, seen.labels.of(flow))
+        is_far = not calls.server_local[step.row] and not _is_next_door(flow)
+        watch = _Watch(server, is_far, int(flow["dst_port"]), step.time)
+        self._clients.setdefault(client_key, {})[key] = watch
+        return watch
+
+    def _judge(self, client: _Watches, watch: _Watch, beat: Beat, step: Step) -> Verdict | None:
+        remark = _suspicion(watch, beat, step, self.setup.policy.sensitivity)
+        if not remark or abs(step.time - watch.reported_at) < REPEAT_MS:
+            return None
+        crowd = sum(each.is_nameless for each in client.values())
+        if not watch.reported_at and not IS_WEB_PORT[watch.port] and crowd >= _CROWD:
+            return None
+        watch.reported_at = step.time
+        whom = watch.server.name or address_text(self.site.calls.flows[step.row], "dst_ip")
+        return beacon(
+            beat, f"{beat}, to {whom} on {wording.service(TCP, watch.port)}, {remark}", watch.server.name
+        )
+
+
+def _is_next_door(flow: np.void) -> bool:
+    """In one IPv4 /16 or IPv6 /48, as the hosts of a plant or a campus with public addresses are."""
+    length = 2 if flow["ip_version"] == 4 else 6
+    return bool(flow["src_ip"].tobytes()[:length] == flow["dst_ip"].tobytes()[:length])
+
+
+def _suspicion(watch: _Watch, beat: Beat, step: Step, sensitivity: float) -> str | None:
+    """Why the beat is a command channel's, if it is."""
+
+    def lasts(calls: int, seconds: int, jitter: float = 1) -> bool:
+        return (
+            beat.calls * sensitivity >= calls
+            and beat.span * sensitivity >= 1000 * seconds
+            and beat.jitter <= jitter
+        )
+
+    server = watch.server
+    if server.is_known or beat.sent > _MOST_SENT or beat.received > _MOST_RECEIVED:
+        return None
+    is_echo = 0 < step.sent == step.received <= _HEARTBEAT_BYTES
+    if (
+        watch.only_heartbeats
+        and is_echo
+        and not beat.connections
+        and beat.period > 15_000
+        and lasts(3, 100, _STEADY)
+    ):
+        return "with nothing in them but a heartbeat and its echo"
+    if not watch.far or server.naming is Naming.LOOKED_UP:
+        return None
+    if server.naming is Naming.ASKED:  # an honest client that is this eager keeps its connection open
+        is_eager = (
+            beat.connections and beat.period <= 5000 and lasts(16, 40) and _is_one_request(watch.rhythm)
+        )
+        return "each with the same request, and never a look-up" if is_eager else None
+    if IS_WEB_PORT[watch.port] and not beat.connections:
+        is_enough = lasts(12, 180)
+    else:
+        is_enough = lasts(8, 70) or lasts(5, 180, _STEADY) or (server.naming is Naming.FREE and lasts(4, 25))
+    return server.naming.value if is_enough else None
+
+
+def _is_one_request(rhythm: Rhythm) -> bool:
+    sizes = Counter(sent for _, sent, _ in rhythm.openings.calls)
+    return max(sizes.values()) >= 0.8 * sizes.total()
