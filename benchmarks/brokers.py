@@ -49,12 +49,18 @@ def commands(name, folder, amqtt):
     if name == "rabbitmq":
         config.write_text("loopback_users = none\n")
         (folder / "plugins").write_text("[rabbitmq_mqtt].")
-        places = {"CONFIG_FILE": config, "ENABLED_PLUGINS_FILE": folder / "plugins", "NODENAME": "trial@localhost"}
+        places = {
+            "CONFIG_FILE": config,
+            "ENABLED_PLUGINS_FILE": folder / "plugins",
+            "NODENAME": "trial@localhost",
+        }
         places |= {"MNESIA_BASE": folder, "LOG_BASE": folder}
         variables = {f"RABBITMQ_{key}": str(value) for key, value in places.items()} | {"HOME": str(folder)}
         return [["epmd"], ["/usr/lib/rabbitmq/bin/rabbitmq-server"]], variables
     (folder / "acl").write_text(ACL)
-    config.write_text(f"user root\nlistener 1883\nallow_anonymous true\n{MOSQUITTO[name].format(folder=folder)}\n")
+    config.write_text(
+        f"user root\nlistener 1883\nallow_anonymous true\n{MOSQUITTO[name].format(folder=folder)}\n"
+    )
     return [[PROGRAM, "-c", config]], {}
 
 

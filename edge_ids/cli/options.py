@@ -20,6 +20,7 @@ from edge_ids.settings.sources import SYSTEM_FILE, parse_setting
 Command = Callable[..., None]
 
 DETECTION = ("model", "sensitivity", "home_network", "ignore", "trusted_server", "device_name")
+STORAGE = ("evidence_megabytes", "history_days", "store_megabytes")
 BROKER = tuple(name for name in OPTIONS if name.startswith("mqtt"))
 NOTIFY = tuple(name for name in OPTIONS if name.startswith("notify"))
 DAEMON = tuple(name for name in OPTIONS if name not in NOTIFY)

@@ -10,7 +10,7 @@ from edge_ids.outputs.health_report import Report
 from edge_ids.outputs.sink import Run
 from edge_ids.outputs.sinks import Plans
 
-FAREWELL_SECONDS = 6.0
+FAREWELL_SECONDS = 5.0  # a second more than the publisher may take
 
 
 class Delivery:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from edge_ids.capture.live import LiveCapture
 
 REMEMBERED_SECONDS = 300  # a loss stays a problem this long
+ONE_SIDED = "Only one direction of the traffic is seen; mirror both, or floods and UDP scans may be missed."
 _SAMPLE_SECONDS = 10
 _MANY_UNDECODED = 1000
 _LOSSES = {
@@ -14,6 +15,8 @@ _LOSSES = {
     "evicted_flows": "The flow table was full and shed {} flows lately; this is usual only in a flood.",
     "evicted_hosts": "The host tables were full and shed {} entries lately; this is usual only in a flood.",
     "shed_evidence": "The incident table was full and shed {} entries lately; this is usual only in a flood.",
+    "refused_devices": "The device table had no room for {} sightings lately; this is usual only in a flood.",
+    "dissector_crashes": "The dissector crashed {} times lately, so some flows lack their application.",
     "spool_dropped": "The spool lost {} messages lately; restore the broker, or raise spool_limit.",
     "unwritten_alerts": "An output fell behind and lost {} alerts lately; check its reader or disk.",
     "spool_failures": "The spool failed {} times lately; check the disk of the state folder.",
@@ -69,4 +72,6 @@ class Health:
                 f"{undecoded} of the last {rise['packets_read']} packets could not be decoded; "
                 "watch an interface that carries plain IP."
             )
+        if counters.get("one_sided"):
+            losses["one_sided"] = ONE_SIDED
         return losses

@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 import numpy as np
@@ -11,12 +13,16 @@ import numpy as np
 from edge_ids.capture.files import CaptureFiles
 from edge_ids.decode.traffic import Traffic
 from edge_ids.flows.stream import timed
+from edge_ids.incidents.events import Event
 from edge_ids.outputs.eve import Record, Recorder, stats, timestamp
 from edge_ids.outputs.sink import Run
 from edge_ids.outputs.sinks import plan_sinks
 from edge_ids.pipeline import Pipeline
 from edge_ids.settings import Settings
 from edge_ids.settings.setup import load_setup
+
+if TYPE_CHECKING:
+    from edge_ids.response.keeper import Keeper
 
 LONGEST_PAUSE_SECONDS = 5.0  # a longer silence, such as between two recordings, is cut to this
 _TICK_SECONDS = 0.1
@@ -28,6 +34,7 @@ _REMARKS = {
     "evicted_flows": ("flow", "evicted from a full table"),
     "evicted_hosts": ("host record", "evicted from a full table"),
     "shed_evidence": ("clue", "shed from a full table"),
+    "dissector_crashes": ("restart", "of the dissector"),
     "unparsed_packets": ("packet", "over the budget for parsing"),
 }
 
@@ -38,6 +45,7 @@ def replay(
     speed: float | None,
     as_json: bool,
     flags: frozenset[str] = frozenset(),
+    keep: Path | None = None,
 ) -> list[str]:
     """Print the alerts and a summary. Returns a sentence for each damage in the files.
 
@@ -47,33 +55,58 @@ def replay(
     setup = load_setup(settings, settings.baseline)
     pipeline = Pipeline(*setup, wall_time=captures.wall_time)
     only_file = click.format_filename(paths[0]) if len(paths) == 1 else None
+    identity = repr([_identity(path) for path in paths] if keep else paths)
     recorder = Recorder(
-        settings.sensor, setup.model.digest, captures.wall_time, repr(paths), capture_file=only_file
+        settings.sensor, setup.model.digest, captures.wall_time, identity, capture_file=only_file
     )
     run = Run(live=False, as_json=as_json, flags=flags)
     with ExitStack() as resources:
         plans = {kind: plan for kind, plan in plan_sinks(settings, run).items() if plan is not None}
         sinks = [resources.enter_context(closing(kind(plan, run))) for kind, plan in plans.items()]
+        keeper = (
+            resources.enter_context(_keeper(replace(settings, state_dir=keep), pipeline, recorder))
+            if keep
+            else None
+        )
+
+        def records_of(events: list[Event]) -> list[Record]:
+            return recorder.records(events, pipeline.site.devices.take_announcements(captures.wall_time))
 
         def deliver(records: list[Record]) -> None:
             for sink in sinks if records else ():
                 sink.send(records)
 
-        first, now = None, 0
+        first, now, urgent = None, 0, bool(speed or keep or len(sinks) > 1)
         for traffic, now in _paced(captures, speed) if speed else timed(captures):
             first = int(traffic.frames["time"][0]) if first is None else first
-            deliver(recorder.records(pipeline.feed(traffic, now, urgent=bool(speed or len(sinks) > 1))))
-        deliver(recorder.records(pipeline.finish()))
+            events = pipeline.feed(traffic, now, urgent)
+            deliver(records_of(keeper.keep(traffic, now, events) if keeper else events))
+        events = pipeline.finish()
+        deliver(records_of(keeper.finish(events) if keeper else events))
 
-        counters = pipeline.counters() | {
-            "packets_read": captures.packets_read,
-            "undecoded": captures.undecoded,
-        }
+        counters = pipeline.counters() | captures.counters()
         seconds = (now - (first or 0)) // 1000
         deliver([stats(timestamp(captures.wall_time(now)), settings.sensor, seconds, counters)])
-        if not as_json and (counters["packets"] or not captures.damage):  # or it would read as "no attacks"
+        # After damage, a summary of nothing would read as "no attacks".
+        if not as_json and (counters["packets"] or not captures.damage):
             click.echo(_summary(counters))
     return captures.damage
+
+
+def _identity(path: Path) -> object:
+    """Today's capture must not take the incident ids of yesterday's of the same name."""
+    if not path.is_file() and not path.is_dir():
+        return time.time_ns()
+    return path.resolve(), path.stat().st_size, path.stat().st_mtime_ns
+
+
+@contextmanager
+def _keeper(settings: Settings, pipeline: Pipeline, recorder: Recorder) -> Iterator["Keeper"]:
+    from edge_ids.daemon.status_socket import claimed
+    from edge_ids.response.keeper import Keeper
+
+    with claimed(settings.state_dir), closing(Keeper(settings, pipeline, recorder, recording=True)) as keeper:
+        yield keeper
 
 
 def _summary(counters: dict[str, int]) -> str:
@@ -85,6 +118,8 @@ def _summary(counters: dict[str, int]) -> str:
     remarks = [
         f"{counted(name, noun)} {fate}" for name, (noun, fate) in _REMARKS.items() if counters.get(name)
     ]
+    if counters.get("one_sided"):
+        remarks.append("only one direction was recorded, so floods and UDP scans may be missed")
     return "; ".join([totals, *remarks]) + "."
 
 

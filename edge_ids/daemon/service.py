@@ -15,13 +15,15 @@ from edge_ids.daemon.delivery import Delivery
 from edge_ids.daemon.health import Health, link_problems
 from edge_ids.daemon.reloading import Configuration, begin_reload
 from edge_ids.daemon.signals import Requests
-from edge_ids.daemon.status_socket import RELOAD_REFUSED, StatusServer
+from edge_ids.daemon.status_socket import RELOAD_REFUSED, StatusServer, claimed
+from edge_ids.decode.traffic import Traffic
 from edge_ids.errors import EdgeIdsError
 from edge_ids.incidents.events import Event
 from edge_ids.outputs.eve import Recorder, stats, timestamp
 from edge_ids.outputs.health_report import BrokerState, InterfaceState, ModelState, Report
 from edge_ids.outputs.sink import Run
 from edge_ids.pipeline import Pipeline
+from edge_ids.response.keeper import Keeper
 from edge_ids.settings import Settings, Sources
 
 INTERFACE_GRACE_SECONDS = 10  # after this, an interface that never existed counts as a misspelt name
@@ -48,8 +50,9 @@ class Service:
             LiveCapture(settings.interface, settings.bpf, run.own_traffic.without, settings.buffer_megabytes)
         )
         configuration = Configuration.load(settings, run)
-        self._pipeline = Pipeline(*configuration.setup, wall_time=self._capture.wall_time)
-        self._status = resources.enter_context(closing(StatusServer(settings.state_dir)))
+        self._pipeline = Pipeline(*configuration.setup, wall_time=self._capture.wall_time, hurried=True)
+        folder = resources.enter_context(claimed(settings.state_dir))
+        self._status = resources.enter_context(closing(StatusServer(folder)))
         self._delivery = resources.enter_context(closing(Delivery(configuration.plans, run)))
         self._health = Health()
         self._reloading: Future[Configuration] | None = None
@@ -59,24 +62,28 @@ class Service:
         self._found_interface = False
         self._reviewed_at = float("-inf")
         self._adopt(configuration)
+        self._keeper = resources.enter_context(closing(Keeper(settings, self._pipeline, self._recorder)))
 
     def run(self) -> None:
         _return_freed_memory()
         self._review()
         while not self._requests.stop:
-            self._deliver(self._pipeline.feed(*self._capture.poll()))
+            self._feed(*self._capture.poll())
             self._attend_to_reload()
             if time.monotonic() - self._reviewed_at >= 1:
                 self._review()
             self._status.answer(self._report)
         systemd.notify("STOPPING=1")
         for traffic, now in self._capture.drain():
-            self._deliver(self._pipeline.feed(traffic, now))
-        self._deliver(self._pipeline.finish())
+            self._feed(traffic, now)
+        self._deliver(self._keeper.finish(self._pipeline.finish()))
         report = self._report()
         self._delivery.review(report)
         self._delivery.send([stats(report.timestamp, report.sensor, report.uptime, report.counters)])
         _log.info("Stopping after %(packets_read)d packets and %(alerts)d alerts.", report.counters)
+
+    def _feed(self, traffic: Traffic, now: int) -> None:
+        self._deliver(self._keeper.keep(traffic, now, self._pipeline.feed(traffic, now)))
 
     def _deliver(self, events: list[Event]) -> None:
         for event in events:
@@ -84,7 +91,8 @@ class Service:
                 self._attacks.add(event.incident)
             else:
                 self._attacks.discard(event.incident)
-        self._delivery.send(self._recorder.records(events))
+        newcomers = self._pipeline.site.devices.take_announcements(self._capture.wall_time)
+        self._delivery.send(self._keeper.left_open() + self._recorder.records(events, newcomers))
 
     def _adopt(self, configuration: Configuration) -> None:
         self._settings, self._setup = settings, setup = configuration.settings, configuration.setup
@@ -128,6 +136,7 @@ class Service:
             self._pipeline.reconfigure(*configuration.setup)
         self._delivery.redirect(configuration.plans)
         self._adopt(configuration)
+        self._keeper.reconfigure(settings, self._recorder)
 
     def _review(self) -> None:
         self._reviewed_at = time.monotonic()
@@ -148,10 +157,12 @@ class Service:
         capture, settings, model = self._capture, self._settings, self._setup.model
         uptime = time.monotonic() - self._started
         counters = capture.counters() | self._pipeline.counters() | self._delivery.counters()
-        counters |= self._totals | {"open_attacks": len(self._attacks)}
+        counters |= self._keeper.counters() | self._totals | {"open_attacks": len(self._attacks)}
         connected = bool(counters.pop("broker_connected"))
         states = link_problems(capture, settings.silence_seconds) | self._delivery.problems()
-        self._health.update(uptime, counters, states | {"reload": self._reload_problem})
+        self._health.update(
+            uptime, counters, states | self._keeper.problems() | {"reload": self._reload_problem}
+        )
         return Report(
             timestamp=timestamp(capture.wall_time(capture.clock.now())),
             sensor=settings.sensor,

@@ -9,8 +9,8 @@ import signal
 import socket
 import struct
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -20,6 +20,7 @@ from edge_ids.outputs.health_report import Report
 
 SOCKET_FILE = "status.sock"
 RELOAD_REFUSED = "The reload was refused, and the old settings and model stay"
+_CALLERS = 16
 _ANSWER_SECONDS = 5
 _RELOAD_SECONDS = 60
 
@@ -31,38 +32,46 @@ def _address(folder: int) -> str:
 def require_writable(state_dir: Path) -> None:
     nearest = next(path for path in (state_dir, *state_dir.absolute().parents) if os.path.lexists(path))
     if not os.access(nearest, os.W_OK | os.X_OK) or not nearest.is_dir():
-        raise EdgeIdsError(f"Cannot write to the state folder {state_dir}; give another with --state-dir.")
+        raise EdgeIdsError(f"Cannot write to the state folder {state_dir}; name another.")
+
+
+@contextmanager
+def claimed(state_dir: Path) -> Iterator[int]:
+    """Makes the folder and locks it against another writer. Yields its descriptor."""
+    require_writable(state_dir)
+    state_dir.mkdir(0o750, parents=True, exist_ok=True)
+    folder = os.open(state_dir, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise EdgeIdsError(
+                f"Another edge-ids is running in {state_dir}; stop it, or name another folder."
+            ) from None
+        yield folder
+    finally:
+        os.close(folder)
 
 
 class StatusServer:
-    def __init__(self, state_dir: Path) -> None:
-        require_writable(state_dir)
-        state_dir.mkdir(0o750, parents=True, exist_ok=True)
-        self._folder = os.open(state_dir, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            fcntl.flock(self._folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(self._folder)
-            raise EdgeIdsError(
-                f"Another edge-ids is running in {state_dir}; stop it, or give this one its own --state-dir."
-            ) from None
-        self._path = Path(_address(self._folder))
+    def __init__(self, folder: int) -> None:
+        self._path = Path(_address(folder))
         self._path.unlink(missing_ok=True)  # left by a crash
         self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
         self._listener.bind(str(self._path))
-        self._listener.listen(16)
+        self._listener.listen(_CALLERS)
 
     def answer(self, report: Callable[[], Report]) -> None:
-        """Serve one who is waiting, if anyone is. Never blocks, and reads nothing."""
-        with suppress(OSError), self._listener.accept()[0] as caller:
-            caller.setblocking(False)
-            caller.sendall(msgspec.json.encode(report()))
+        """Serve those who are waiting. Never blocks, and reads nothing."""
+        with suppress(OSError):  # above all when nobody is left
+            for _ in range(_CALLERS):
+                with self._listener.accept()[0] as caller:
+                    caller.send(msgspec.json.encode(report()), socket.MSG_DONTWAIT)
 
     def close(self) -> None:
         self._listener.close()
         with suppress(OSError):
             self._path.unlink()
-        os.close(self._folder)
 
 
 def ask(state_dir: Path) -> Report:

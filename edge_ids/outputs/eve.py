@@ -13,6 +13,8 @@ import msgspec
 
 from edge_ids.incidents.classes import CLASSES
 from edge_ids.incidents.events import Event
+from edge_ids.site.device import Device
+from edge_ids.site.vendors import vendor_of
 
 Record = dict[str, Any]
 
@@ -92,8 +94,8 @@ class Recorder:
     interface: str | None = None
     capture_file: str | None = None
 
-    def records(self, events: Iterable[Event]) -> list[Record]:
-        made = []
+    def records(self, events: Iterable[Event], newcomers: Iterable[Device] = ()) -> list[Record]:
+        made = [self.device(device) for device in newcomers]
         for event in events:
             if event.is_alert:
                 made.append(self.alert(event))
@@ -164,6 +166,21 @@ class Recorder:
             **_extent(event),
             "packets": event.packets_to_server + event.packets_to_client,
             "bytes": event.bytes_to_server + event.bytes_to_client,
+        }
+
+    def device(self, device: Device) -> Record:
+        """A device that has joined the site. Its times are on the calendar already."""
+        first_seen = timestamp(device.first_seen)
+        return {
+            "timestamp": first_seen,
+            "event_type": "device",
+            "host": self.sensor,
+            "id": _identifier(self.sensor, device.key, device.first_seen),
+            "mac": device.mac,
+            "addresses": list(device.addresses),
+            "name": device.name,
+            "vendor": vendor_of(device.mac),
+            "first_seen": first_seen,
         }
 
     def _time(self, ms: int) -> str:

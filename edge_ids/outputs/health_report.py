@@ -3,7 +3,17 @@
 from msgspec import Struct
 
 # The counters that can fall.
-GAUGES = frozenset({"active_flows", "open_incidents", "open_attacks", "spool_waiting", "broker_connected"})
+GAUGES = frozenset(
+    {
+        "active_flows",
+        "one_sided",
+        "devices",
+        "open_incidents",
+        "open_attacks",
+        "spool_waiting",
+        "broker_connected",
+    }
+)
 
 
 class ModelState(Struct):

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from edge_ids.daemon import service
+from edge_ids.daemon import checks, memory_limit, service
 from edge_ids.errors import EdgeIdsError
 from edge_ids.outputs.eve import Recorder, encode
 from edge_ids.settings import Settings, Sources
@@ -54,6 +54,16 @@ def test_check_names_every_failure(site, cli):
         failed, ["absent.onnx", "port eighty", "'eth9'", "cannot be reached"], strict=True
     ):
         assert words in detail
+
+
+@pytest.mark.parametrize(("controllers", "warnings"), [("cpuset cpu io pids", 1), ("cpu memory pids", 0)])
+def test_check_says_when_the_memory_limit_is_not_enforced(
+    tmp_path, monkeypatch, scan_model, controllers, warnings
+):
+    monkeypatch.setattr(memory_limit, "CGROUPS", tmp_path)
+    (tmp_path / "cgroup.controllers").write_text(controllers)
+    found = checks.findings(Settings(model=scan_model, state_dir=tmp_path), None, False, False)
+    assert sum("MemoryMax is not enforced" in each.detail for each in found) == warnings
 
 
 def test_run_without_the_right_to_capture_says_so(site, scan_model):

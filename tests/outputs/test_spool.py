@@ -1,5 +1,8 @@
+import json
 import sqlite3
+import zlib
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -91,6 +94,30 @@ def test_a_garbled_message_is_counted_and_delivered_ones_do_not_return(tmp_path)
     with closing(Spool(path, 1000)) as spool:
         assert contents(spool) == [number for number in range(60, 120) if number != 100]
         assert spool.dropped == 1
+
+
+@pytest.fixture
+def released(tmp_path):
+    """Version 0.1.0 wrote nine alerts with their incidents, and delivered the first."""
+    packed = (Path(__file__).parents[1] / "released/spool-1.sqlite.hex").read_text()
+    (tmp_path / "spool.sqlite").write_bytes(zlib.decompress(bytes.fromhex(packed)))
+    return tmp_path / "spool.sqlite"
+
+
+def test_a_released_spool_opens_whole(released):
+    with closing(Spool(released, 100)) as spool:
+        spool.add(numbered([7]))
+        *old, new = (message for _, message in spool.after(0, 100))
+    assert [topic for topic, _ in old] == ["edge-ids/gate/alerts/scan", "edge-ids/gate/incidents"] * 8
+    assert [json.loads(payload)["src_port"] for _, payload in old[::2]] == list(range(2, 10))
+    assert (new.payload, spool.failures) == (b"7", 0)
+
+
+def test_the_loss_in_a_released_spool_is_estimated(released):
+    damage(released, 3 * 4096)
+    with closing(Spool(released, 100)) as spool:
+        assert 12 <= len(spool.after(0, 100)) < 16
+        assert len(spool) + spool.dropped == pytest.approx(16, abs=2)
 
 
 def test_a_file_that_cannot_be_made_leaves_a_working_spool(tmp_path):
