@@ -13,7 +13,7 @@ from edge_ids.incidents.events import Event
 from edge_ids.incidents.evidence import Evidence, Finding
 from edge_ids.incidents.scopes import Scope
 from edge_ids.site.calls import PERIOD_MS, Usage
-from edge_ids.site.device import DAY_MS, Device, Volume
+from edge_ids.site.device import DAY_MS, HOUR_MS, Device, Volume
 from edge_ids.site.knowledge import Site
 
 _KEPT_DAYS, _TELLING_DAYS = 28, 3
@@ -28,7 +28,7 @@ _NO_LIMIT = float("inf")
 class _Period:
     """Of one device. The lists are in the order of `Calls.amounts`."""
 
-    number: int
+    began: int
     amounts: list[int]
     limits: list[float]
 
@@ -62,13 +62,18 @@ class VolumeDetector(Detector):
         self._periods: dict[str, _Period] = {}  # by device
         self._latest = 0
 
+    @property
+    def _period_ms(self) -> int:
+        """Only a baseline's peaks need the short one."""
+        return PERIOD_MS if self.site.baseline else HOUR_MS
+
     def inspect(self, seen: Observation) -> Iterator[Evidence]:
-        for usage in self.site.calls.usage():
-            if usage.period != self._latest:
-                self._latest, self._periods = usage.period, {}
+        for usage in self.site.calls.usage(self._period_ms):
+            if usage.began != self._latest:
+                self._latest, self._periods = usage.began, {}
             device = usage.device
             if not (period := self._periods.get(device.key)):
-                period = self._periods[device.key] = self._begin(device, usage.period)
+                period = self._periods[device.key] = self._begin(device, usage.began)
             amounts, limits = period.amounts, period.limits
             amounts[_FLOWS] += usage.flows
             amounts[_SENT] += usage.sent
@@ -82,8 +87,8 @@ class VolumeDetector(Detector):
             if device := self.site.devices.find(event.src_ip, event.src_mac):
                 device.volume.tainted |= event.last_seen >= device.volume.day_began
 
-    def _begin(self, device: Device, number: int) -> _Period:
-        time, volume, sensitivity = number * PERIOD_MS, device.volume, self.setup.policy.sensitivity
+    def _begin(self, device: Device, time: int) -> _Period:
+        volume, sensitivity = device.volume, self.setup.policy.sensitivity
         if not volume.day_began or time < volume.day_began:
             volume.day_began = time
         elif time - volume.day_began >= DAY_MS:
@@ -95,7 +100,7 @@ class VolumeDetector(Detector):
         if self.site.baseline and (profile := self.site.baseline.profile_of(device)):
             limits[_FLOWS] = (_TIMES_PEAK * profile.peak_flows + _SPARE_FLOWS) / sensitivity
             limits[_SENT] = (_TIMES_PEAK * profile.peak_bytes + _SPARE_BYTES) / sensitivity
-        return _Period(number, [0, 0, 0], limits)
+        return _Period(time, [0, 0, 0], limits)
 
     def _excess(self, usage: Usage, period: _Period) -> Evidence:
         """The finding, at the snapshot that passed a limit. There is one in a period."""
@@ -116,6 +121,6 @@ class VolumeDetector(Detector):
                 figures = f"{wording.size(amount)} sent", wording.size(sent)
             reason = "volume: {} within 5 min, against at most {} while it was learned".format(*figures)
         flow = calls.flows[usage.rows[place]]
-        finding = Finding(reason=reason, scope=Scope.SOURCE, quiet_seconds=2 * PERIOD_MS / 1000)
-        since = max(int(flow["first_seen"]), period.number * PERIOD_MS - PERIOD_MS)
+        finding = Finding(reason=reason, scope=Scope.SOURCE, quiet_seconds=2 * self._period_ms / 1000)
+        since = max(int(flow["first_seen"]), period.began)
         return Evidence.concluded(ANOMALY.name, flow, finding, since=since, size=int(totals[_SENT, place]))

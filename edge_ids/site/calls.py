@@ -24,7 +24,7 @@ class Usage(NamedTuple):
     """What one device did as a client in one period, as far as this observation shows."""
 
     device: Device
-    period: int
+    began: int  # the period
     flows: int  # opened
     sent: int  # IP bytes
     uploaded: int  # payload, less the receipts of downloads
@@ -73,19 +73,25 @@ class Calls:
         asked = labels.of(flow).server_name.lower() if flow["category"] else ""
         return asked if asked and not is_address(asked) else names.at(int(self.name_slots[row]))
 
-    def usage(self) -> Iterator[Usage]:
+    def usage(self, period_ms: int) -> Iterator[Usage]:
         """In time order."""
         if not len(rows := self.by_devices):
             return
-        callers, periods = self.callers.take(rows), self.flows["time"].take(rows) // PERIOD_MS
+        callers, periods = self.callers.take(rows), self.flows["time"].take(rows) // period_ms
         groups = group(((periods - periods[0]) << 16 | callers).astype(np.uint64) << np.uint64(16))
         order, first, _ = in_order_of_rows(groups)
         rows = rows.take(groups.order)
         sums = np.add.reduceat(self.amounts.take(rows, axis=1), groups.runs.first, axis=1)
         starts, ends = groups.runs.first.take(order), groups.runs.last.take(order) + 1
-        columns = (callers.take(first), periods.take(first), *sums.take(order, axis=1), starts, ends)
-        for caller, period, opened, sent, uploaded, start, end in np.stack(columns).T.tolist():
-            yield Usage(self.devices[caller], period, opened, sent, uploaded, rows[start:end])
+        columns = (
+            callers.take(first),
+            periods.take(first) * period_ms,
+            *sums.take(order, axis=1),
+            starts,
+            ends,
+        )
+        for caller, began, opened, sent, uploaded, start, end in np.stack(columns).T.tolist():
+            yield Usage(self.devices[caller], began, opened, sent, uploaded, rows[start:end])
 
 
 _NO_MASK, _NO_PLACES = np.zeros(0, bool), np.zeros(0, np.intp)

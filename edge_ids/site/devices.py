@@ -8,7 +8,7 @@ from edge_ids.site.allowance import Allowance
 from edge_ids.site.device import DAY_MS, HOUR_MS, MINUTE_MS, Calendar, Device
 
 MAX_DEVICES = 4096
-_MAX_ADDRESSES = 8
+_MAX_ADDRESSES, _MAX_ROUTERS = 8, 256
 _MAX_IPV4_AT_ONCE = 3  # a MAC that speaks for more is passing on other hosts' packets
 _AT_ONCE_MS = 20 * MINUTE_MS
 _CONTESTED_MS = 30_000  # so long after its last packet, a device keeps its address against any claim
@@ -39,6 +39,7 @@ class Devices:
         self.now = 0
         self._by_key: dict[str, Device] = {}
         self._holdings: dict[str, _Holding] = {}
+        self._routers: set[str] = set()  # MACs that have not claimed an address, and so are no device yet
         self._unlisted: set[str] = set()  # held back from the store and the topic, as they came in a flood
         self._listings = Allowance(burst=64, every_ms=MINUTE_MS)
         self._changed: set[str] = set()
@@ -76,8 +77,8 @@ class Devices:
         self._advance(time)
         owner = self.get(mac)
         if owner and not owner.router and self._speaks_for_many(owner, address, time):
-            self.mark_router(owner.key, time)
-        if mac and not (owner and owner.router):
+            self.mark_router(owner.key)
+        if mac and not self.is_router(mac):
             device = owner or self._admit(mac, mac, address, time, proven)
         else:
             device = self.holder(address) or self._admit(address, None, address, time, proven)
@@ -100,17 +101,25 @@ class Devices:
         self.touch(device, time, proven=False)
         return device
 
-    def mark_router(self, mac: str, time: int) -> None:
+    def is_router(self, mac: str | None) -> bool:
+        device = self.get(mac)
+        return device.router if device else mac in self._routers
+
+    def mark_router(self, mac: str) -> None:
         """From now on, only the addresses that this MAC claims are its own."""
-        self._advance(time)
-        device = self.get(mac) or self._admit(mac, mac, None, time, proven=False)
+        if not (device := self.get(mac)):
+            if len(self._routers) >= _MAX_ROUTERS:
+                self._routers.clear()
+            self._routers.add(mac)
+            return
         # A settled device that seems to route is forging addresses, and must not escape its habits so.
-        if not device or device.router or device.settled:
+        if device.router or device.settled:
             return
         device.router, device.contacts = True, []
         for address in [each for each in device.addresses if not self._holdings[each].claimed]:
+            used = self._holdings[address].used
             self._release(address)
-            self.sight(address, None, time, proven=False)
+            self.sight(address, None, used, proven=False)
         self.epoch += 1
         self.changed(device, urgent=True)
 
@@ -234,6 +243,7 @@ class Devices:
 
     def _add(self, device: Device) -> None:
         self._by_key[device.key] = device
+        device.router |= device.key in self._routers
         self._removed.discard(device.key)
         self._name(device)
 

@@ -69,7 +69,8 @@ def meet(device: Device, profile: Profile | None, callee: Callee, time: int) -> 
     if contact.is_habit:
         device.steady_hours = max(device.steady_hours - _HOURS_A_DISCOVERY, 0)
     if len(device.contacts) >= MAX_CONTACTS:
-        if not (spare := [each for each in device.contacts if not each.is_habit]):
+        spare = [each for each in device.contacts if not each.is_habit] if is_held(device, profile) else []
+        if not spare:
             device.roams = device.roams or not device.settled
             return contact
         device.contacts.remove(min(spare, key=lambda each: (each.reported, each.last_seen)))

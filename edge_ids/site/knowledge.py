@@ -11,7 +11,7 @@ from edge_ids.batch.hashing import hash_address
 from edge_ids.batch.slots import ABSENT
 from edge_ids.facts.dhcp import Lease
 from edge_ids.facts.dns import Answer
-from edge_ids.facts.fact import Fact
+from edge_ids.facts.fact import Fact, is_unicast
 from edge_ids.facts.neighbours import Claim, Manner, RouterAdvertisement
 from edge_ids.flows.snapshots import Flows
 from edge_ids.incidents.clues import Clues
@@ -58,9 +58,10 @@ class Site:
         flows = np.ascontiguousarray(flows)
         src_local, dst_local = self.is_local(flows, "src_ip"), self.is_local(flows, "dst_ip")
         to_host = ~is_no_host(flows, "dst_ip") & (mac_numbers(flows, "dst_mac") & np.uint64(1) == 0)
+        self._presence.find_routers(flows, src_local & ~dst_local & to_host)
         if self._find_home(flows, ~(src_local | dst_local) & to_host):
             src_local, dst_local = self.is_local(flows, "src_ip"), self.is_local(flows, "dst_ip")
-        ends = self._presence.observe(flows, facts, src_local, dst_local, src_local & ~dst_local & to_host)
+        ends = self._presence.observe(flows, facts, src_local, dst_local)
 
         backwards, sure, stray = roles_of(flows, src_local, dst_local)
         flows = client_first(flows, backwards)
@@ -110,7 +111,7 @@ class Site:
         }
 
     def _hear(self, facts: Sequence[Fact]) -> list[Fact]:
-        """Takes in names and networks, and returns the facts that may be about devices."""
+        """Takes in names, networks and routers, and returns the facts that may be about devices."""
         namings, rest = [], []
         for fact in facts:
             if isinstance(fact, Answer):
@@ -121,13 +122,15 @@ class Site:
                 case Claim(manner=Manner.ASKING) | Lease(granted=True) if fact.address:
                     self.home.include(fact.address)
                 case RouterAdvertisement():
+                    if fact.lifetime and is_unicast(fact.headers.src_mac):
+                        self.devices.mark_router(fact.headers.src_mac.hex(":"))
                     for prefix in fact.prefixes:
                         self.home.include(prefix.network_address)
         self.names.learn(namings)
         return rest
 
     def _find_home(self, flows: Flows, between_strangers: Array) -> bool:
-        """Of flows with no local end: two hosts of one IPv6 /64, or a device that uses a global address."""
+        """Of flows with no local end: two hosts of one IPv6 /64, or a host that sends to a router."""
         if not len(rows := np.flatnonzero(between_strangers)):
             return False
         flows = flows.take(rows)
@@ -138,8 +141,8 @@ class Site:
         groups, found = group(hash_address(flows, "src_ip").take(rows)), False
         macs = mac_numbers(flows, "src_mac"), mac_numbers(flows, "dst_mac")
         for row in np.sort(rows[groups.order[groups.runs.first]])[:_STRANGERS_AT_ONCE].tolist():
-            sender, hop = (self.devices.get(mac_text(int(column[row]))) for column in macs)
-            if on_link[row] or (sender and not sender.router and hop and hop.router):
+            mac, hop = (mac_text(int(column[row])) for column in macs)
+            if on_link[row] or (mac and self.devices.is_router(hop) and not self.devices.is_router(mac)):
                 self.home.include(address_of(flows[row], "src_ip"))
                 found = True
         return found

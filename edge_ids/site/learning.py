@@ -66,8 +66,8 @@ class Learner:
     def observe(self, evidence: Sequence[Evidence]) -> None:
         if len(flows := self._site.calls.flows):
             self._start, self._end = self._start or int(flows["first_seen"][0]), int(flows["last_seen"].max())
-        for usage in self._site.calls.usage():
-            amounts = self._peaks[usage.device.key].recent.setdefault(usage.period, [0, 0])
+        for usage in self._site.calls.usage(PERIOD_MS):
+            amounts = self._peaks[usage.device.key].recent.setdefault(usage.began // PERIOD_MS, [0, 0])
             amounts[:] = amounts[0] + usage.flows, amounts[1] + usage.sent
         for each in evidence:
             if family(each.attack_class) not in (SCAN.name, ANOMALY.name):

@@ -11,7 +11,7 @@ from edge_ids.batch.hashing import hash_address, mix
 from edge_ids.facts.dhcp import Lease, LeaseRequest
 from edge_ids.facts.dns import HostName
 from edge_ids.facts.fact import Fact, Mac, is_unicast
-from edge_ids.facts.neighbours import Claim, Manner, RouterAdvertisement
+from edge_ids.facts.neighbours import Claim, Manner
 from edge_ids.flows.snapshots import Flows
 from edge_ids.site.allowance import Allowance
 from edge_ids.site.calls import NOBODY
@@ -20,7 +20,7 @@ from edge_ids.site.device import HOUR_MS, Device
 from edge_ids.site.devices import MAX_DEVICES, Devices
 from edge_ids.site.home import Home
 
-_SENDER, _ANSWERER, _NEXT_HOP = range(3)
+_HOPS_AT_ONCE = 32
 _MAX_ENDS = 8 * MAX_DEVICES
 _MAX_NAME = 64
 # A host starts its packets at one of a few round numbers, and each router takes one off.
@@ -42,13 +42,18 @@ class Presence:
         self.skipped = 0
         self._devices, self._home = devices, home
         self._known: dict[int, tuple[int, int, Device]] = {}  # by hash: the hour, the epoch and the device
-        self._budgets = [Allowance(burst=MAX_DEVICES + 256, every_ms=100) for _proven in (False, True)]
+        self._budgets = [Allowance(burst=MAX_DEVICES + 256, every_ms=500) for _proven in (False, True)]
 
-    def observe(
-        self, flows: Flows, facts: Sequence[Fact], src_local: Array, dst_local: Array, outbound: Array
-    ) -> Ends:
+    def find_routers(self, flows: Flows, outbound: Array) -> None:
+        """A router's is the MAC that hosts send their packets for the outside to."""
+        macs = mac_numbers(flows, "dst_mac").compress(outbound)
+        for number in dict.fromkeys(macs.compress(changes(macs))[:_HOPS_AT_ONCE].tolist()):
+            if mac := mac_text(number):
+                self._devices.mark_router(mac)
+
+    def observe(self, flows: Flows, facts: Sequence[Fact], src_local: Array, dst_local: Array) -> Ends:
         waiting = deque(facts)
-        ends = self._ends(flows, waiting, src_local, dst_local, outbound)
+        ends = self._ends(flows, waiting, src_local, dst_local)
         self.hear(waiting)
         return ends
 
@@ -64,68 +69,66 @@ class Presence:
                         self._devices.claim(text_of(address), fact.mac.hex(":"), fact.time, leased=True)
                 case HostName() if fact.headers.src_ip in self._home:
                     self._hear_host_name(fact)
-                case RouterAdvertisement() if fact.lifetime and _is_own(fact.mac, fact):
-                    self._devices.mark_router(fact.mac.hex(":"), fact.time)
 
-    def _ends(
-        self, flows: Flows, facts: deque[Fact], src_local: Array, dst_local: Array, outbound: Array
-    ) -> Ends:
-        ends = Ends(np.full(len(flows), NOBODY), np.full(len(flows), NOBODY), [])
-        rows, kinds, macs, hashes = _sightings(flows, src_local, dst_local, outbound)
-        if not len(rows):
-            return ends
-        hours = flows["time"].take(rows) // HOUR_MS
-        groups = group(hashes if hours[0] == hours[-1] else mix(hashes, hours))
+    def _ends(self, flows: Flows, facts: deque[Fact], src_local: Array, dst_local: Array) -> Ends:
+        """A sighting is twice a row's number for its sender, and one more for its answerer."""
+        answered = dst_local & (flows["new_dst_packets"] > 0)
+        places = np.full(2 * len(flows), NOBODY)
+        sightings = np.flatnonzero(np.stack([src_local, answered], axis=1))
+        if not len(sightings):
+            return Ends(places[::2], places[1::2], [])
+        hashes = np.zeros(2 * len(flows), np.uint64)
+        for is_target, (end, seen) in enumerate((("src", src_local), ("dst", answered))):
+            if seen.any():
+                macs = mac_numbers(flows, f"{end}_mac") << np.uint64(1) | np.uint64(is_target)
+                hashes[is_target::2] = mix(hash_address(flows, f"{end}_ip"), macs)
+        hashes, times = hashes.take(sightings), flows["time"].take(sightings >> 1)
+        is_one_hour = times[0] // HOUR_MS == times[-1] // HOUR_MS
+        groups = group(hashes if is_one_hour else mix(hashes, times // HOUR_MS))
         order, first, last = in_order_of_rows(groups)
-        first_rows, latest = rows.take(first), flows.take(rows.take(last))
-        proven = (latest["dst_packets"] > 0) & ((latest["src_packets"] > 1) | (latest["dst_payload"] > 0))
-        columns = (hashes.take(first), kinds.take(first), macs.take(first), first_rows, proven)
-        times = (flows["time"].take(first_rows), latest["last_seen"])
-        inventory, places, found = self._devices, dict[str, int](), []
-        for key, kind, mac, row, is_proven, time, last_seen in zip(
-            *(column.tolist() for column in (*columns, *times)), strict=True
-        ):
+        last = sightings.take(last) >> 1
+        heard, said, answer, last_seen = (
+            flows[name].take(last) for name in ("dst_packets", "src_packets", "dst_payload", "last_seen")
+        )
+        proven = (heard > 0) & ((said > 1) | (answer > 0))
+        columns = (hashes.take(first), sightings.take(first), proven, times.take(first), last_seen)
+        devices, by_key, found = list[Device](), dict[str, int](), []
+        for key, sighting, is_proven, time, until in zip(*(each.tolist() for each in columns), strict=True):
             while facts and facts[0].time <= time:
                 self.hear([facts.popleft()])
-            known = self._known.get(key)
-            if known and known[0] == time // HOUR_MS and known[1] == inventory.epoch:
-                device: Device | None = known[2]
-            elif known or self._budgets[is_proven].take(time):
-                if device := self._sight(flows[row], kind, mac_text(mac), is_proven):
-                    if len(self._known) >= _MAX_ENDS:
-                        self._known.clear()
-                    self._known[key] = time // HOUR_MS, inventory.epoch, device
-            else:
-                device, self.skipped = None, self.skipped + 1
-            if device and kind != _NEXT_HOP:
-                inventory.touch(device, last_seen, is_proven)
-                found.append(places.setdefault(device.key, len(places)))
-                if len(places) > len(ends.devices):
-                    ends.devices.append(device)
-            else:
+            if not (device := self._device(key, flows, sighting, time, is_proven)):
                 found.append(NOBODY)
+                continue
+            self._devices.touch(device, until, is_proven)
+            found.append(by_key.setdefault(device.key, len(devices)))
+            if len(by_key) > len(devices):
+                devices.append(device)
         by_group = np.empty(len(order), np.intp)
         by_group[order] = found
-        by_sighting = by_group.take(groups.index)
-        for kind, column in ((_SENDER, ends.sources), (_ANSWERER, ends.targets)):
-            own = kinds == kind
-            column[rows.compress(own)] = by_sighting.compress(own)
-        return ends
+        places[sightings.take(groups.order)] = groups.runs.spread(by_group)
+        return Ends(places[::2], places[1::2], devices)
 
-    def _sight(self, flow: np.void, kind: int, mac: str | None, proven: bool) -> Device | None:
-        devices, time = self._devices, int(flow["last_seen"])
-        if kind == _NEXT_HOP:
-            if mac:
-                devices.mark_router(mac, time)
-            return devices.get(mac)
-        address = address_text(flow, "src_ip" if kind == _SENDER else "dst_ip")
-        holder = devices.holder(address)
+    def _device(self, key: int, flows: Flows, sighting: int, time: int, proven: bool) -> Device | None:
+        known = self._known.get(key)
+        if known and known[0] == time // HOUR_MS and known[1] == self._devices.epoch:
+            return known[2]
+        if not known and not self._budgets[proven].take(time):
+            self.skipped += 1
+            return None
+        if device := self._sight(flows[sighting >> 1], "dst" if sighting & 1 else "src", proven):
+            if len(self._known) >= _MAX_ENDS:
+                self._known.clear()
+            self._known[key] = time // HOUR_MS, self._devices.epoch, device
+        return device
+
+    def _sight(self, flow: np.void, end: str, proven: bool) -> Device | None:
+        address, packed = address_text(flow, f"{end}_ip"), flow[f"{end}_mac"].tobytes()
+        holder, mac = self._devices.holder(address), packed.hex(":") if is_unicast(packed) else None
         # The MAC that a packet was sent to may have been forged, and a routed packet has a router's.
-        if kind == _ANSWERER and holder:
-            mac = holder.mac if holder.mac == mac else None
-        elif kind == _SENDER and ROUTED_TTL[flow["ttl"]] and not (holder and holder.mac == mac):
+        is_doubtful = holder is not None if end == "dst" else ROUTED_TTL[flow["ttl"]]
+        if is_doubtful and not (holder and holder.mac == mac):
             mac = None
-        return devices.sight(address, mac, time, proven)
+        return self._devices.sight(address, mac, int(flow["last_seen"]), proven)
 
     def _hear_claim(self, claim: Claim) -> None:
         """Only a request to all takes an address from another device: poisoning uses the other forms."""
@@ -152,28 +155,3 @@ class Presence:
 
 def _is_own(mac: Mac, fact: Fact) -> bool:
     return is_unicast(mac) and mac == fact.headers.src_mac
-
-
-def _sightings(flows: Flows, src_local: Array, dst_local: Array, outbound: Array) -> tuple[Array, ...]:
-    """The row, kind, MAC and hash of each local sender, local answerer and next hop, in the rows' order."""
-    parts = []
-    if len(rows := np.flatnonzero(src_local)):
-        macs = mac_numbers(flows, "src_mac").take(rows)
-        parts.append((rows, _SENDER, macs, mix(hash_address(flows, "src_ip").take(rows), macs)))
-    answered = dst_local & (flows["new_dst_packets"] > 0)
-    if answered.any() or outbound.any():
-        target_macs = mac_numbers(flows, "dst_mac")
-        if len(rows := np.flatnonzero(answered)):
-            macs = target_macs.take(rows)
-            parts.append((rows, _ANSWERER, macs, mix(~hash_address(flows, "dst_ip").take(rows), macs)))
-        rows = np.flatnonzero(outbound)
-        rows = rows.compress(changes(target_macs.take(rows)))
-        if len(rows := rows.compress(target_macs.take(rows) != 0)):
-            macs = target_macs.take(rows)
-            parts.insert(0, (rows, _NEXT_HOP, macs, mix(macs, np.ones(1, np.uint64))))
-    if not parts:
-        return (np.zeros(0, np.intp),) * 4
-    columns = zip(*((rows, np.full(len(rows), kind), *rest) for rows, kind, *rest in parts), strict=True)
-    joined = [np.concatenate(column) for column in columns]
-    order = joined[0].argsort(kind="stable")
-    return tuple(column.take(order) for column in joined)

@@ -24,7 +24,7 @@ def test_a_device_keeps_its_identity_across_leases_and_privacy_addresses(sensor)
     for time, address in ((200, "2a02:1:2:3::aa"), (300, "2a02:1:2:3::bb")):
         home.call(time, device(20, address), remote("2600:1::1"))
     home.call(400, device(21, PLUG.address), CLOUD)
-    watching.play(home, batch=1)
+    watching.play(home)
     assert inventory(watching)[PLUG.mac] == ["2a02:1:2:3::bb", "2a02:1:2:3::aa", "192.168.1.99"]
     assert inventory(watching)[LAMP.mac] == [PLUG.address]
     plug = watching.devices.get(PLUG.mac)
