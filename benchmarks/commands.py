@@ -10,8 +10,7 @@ import numpy as np
 from benchmarks.harness import EDGE_IDS, Bench, Command, run_once, table
 from benchmarks.shapes import SHAPES, capture
 from edge_ids.features.catalogue import CATALOGUE
-from edge_ids.incidents.events import NORMAL
-from edge_ids.incidents.evidence import family
+from edge_ids.incidents.classes import NORMAL, family
 from edge_ids.model.file import Model, ModelInfo
 from selection.models.classifiers import train
 from selection.models.export import export_model

@@ -32,6 +32,7 @@ class Bench:
     work: Path  # keeps generated captures and models between runs
     data: Path | None
     repeat: int
+    older: Path | None = None  # holds the packages of an earlier version, to compare with
 
     def measure(self, command: Command) -> Usage:
         """The least CPU time and the most memory of the runs. A long run is not repeated."""

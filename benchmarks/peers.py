@@ -5,33 +5,58 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+import click
+
 from benchmarks.harness import EDGE_IDS, Bench, Command, run_once, table
 from benchmarks.shapes import SHAPES, capture
 
 NFSTREAMER = (sys.executable, "-m", "benchmarks.stock")
 _SURICATA = ("suricata", "-k", "none", "-l", ".")  # generated packets have no TCP checksums
-PEERS: dict[str, Callable[[Path], Command]] = {
-    "NFStreamer": lambda path: [*NFSTREAMER, path],
+PEERS: dict[str, Callable[[Path | str], Command]] = {
     "Suricata": lambda path: [*_SURICATA, "-S", os.devnull, "-r", path],
-    "Suricata, lean": lambda path: [*_SURICATA, "--disable-detection", "--runmode=single", "-r", path],
     "Argus": lambda path: ["argus", "-X", "-r", path, "-w", "flows"],
     "nfpcapd": lambda path: ["nfpcapd", "-r", path, "-w", "."],
 }
-_COMPARED = ("mixed", "flood", "huge", "hosts", "ipv6", "week", "real", "small")
+_GENERATED = (
+    "large",
+    "mixed",
+    "flood",
+    "huge",
+    "hosts",
+    "ipv6",
+    "week",
+    "dns",
+    "tls",
+    "arp",
+    "devices",
+    "small",
+)
+
+
+def _through_zcat(command: Command, path: Path) -> Command:
+    """The peers read no gzip, and Suricata no pipe."""
+    return ["sh", "-c", 'zcat "$0" > plain.pcap && exec "$@"', path, *command]
 
 
 def against_peers(bench: Bench) -> str:
     """CPU time and peak memory of `replay` and its peers, on each traffic shape."""
     rows = []
-    for name in _COMPARED:
-        if name != "real" or bench.data:
-            path = capture(bench, name)
-            run_once(["cat", path])  # into the page cache
-            ours = bench.measure([EDGE_IDS, "replay", path])
-            theirs = [bench.measure(command(path)) for command in PEERS.values()]
-            cells = [f"**{usage.seconds / ours.seconds:.1f}x** ({usage})" for usage in theirs]
-            rows.append([SHAPES[name].title, ours, *cells])
-    return table(["Traffic", "`replay`", *PEERS], rows)
+    for name in (*_GENERATED, *("real", "gzip") * bool(bench.data)):
+        path = capture(bench, name)
+        run_once(["cat", path])  # into the page cache
+        ours = bench.measure([EDGE_IDS, "replay", path])
+        commands = [
+            _through_zcat(peer("plain.pcap"), path) if name == "gzip" else peer(path)
+            for peer in PEERS.values()
+        ]
+        if bench.older:
+            commands.append(["env", f"PYTHONPATH={bench.older}", EDGE_IDS, "replay", path])
+        cells = [
+            f"**{usage.seconds / ours.seconds:.1f}x** ({usage})" for usage in map(bench.measure, commands)
+        ]
+        rows.append([SHAPES[name].title, ours, *cells])
+        click.echo(rows[-1], err=True)
+    return table(["Traffic", "`replay`", *PEERS, *["The older version"] * bool(bench.older)], rows)
 
 
 def memory(bench: Bench) -> str:

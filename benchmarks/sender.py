@@ -4,7 +4,6 @@ import ctypes
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
-from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +18,16 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 class Sender:
     def __init__(self, path: Path) -> None:
-        (self._frames,) = read_frames(BytesIO(path.read_bytes()))
-        base = np.frombuffer(self._frames.data, np.uint8).ctypes.data
-        self._vectors = np.stack([base + self._frames.start, self._frames.captured], axis=1)  # struct iovec
-        self._messages = np.zeros((len(self._frames), 8), np.int64)  # struct mmsghdr, on 64 bits
+        with path.open("rb") as file:
+            self._chunks = list(read_frames(file))  # owns the bytes
+        parts = [
+            np.stack([np.frombuffer(chunk.data, np.uint8).ctypes.data + chunk.start, chunk.captured], axis=1)
+            for chunk in self._chunks
+        ]
+        self._vectors = np.concatenate(parts)  # struct iovec
+        self._messages = np.zeros((len(self._vectors), 8), np.int64)  # struct mmsghdr, on 64 bits
         self._messages[:, 2] = self._vectors.ctypes.data + self._vectors.strides[0] * np.arange(
-            len(self._frames)
+            len(self._vectors)
         )
         self._messages[:, 3] = 1
 

@@ -1,8 +1,11 @@
 """The captures that are timed. All are seeded, and hold whole packets."""
 
 import csv
+import gzip
+import random
+import shutil
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import Bench
+from benchmarks.messages import arp_exchange, handshake, lookup, write_frames
 from edge_ids.decode.packets import SYN, TCP, UDP
 from selection.scenarios.pcap import write_pcap
 from selection.scenarios.traffic import Conversations, Traffic
@@ -79,6 +83,36 @@ def _sparse_week(traffic: Traffic) -> None:
     _talk(traffic.open(times + 0.2, _HOME + 2 + device, _INTERNET + device % 5, 8883), exchanges=1)
 
 
+def _lookups(rng: random.Random) -> Iterator[bytes]:
+    """A few names are asked for all the time, and many seldom."""
+    for number in range(250_000):
+        name = int(50_000 ** rng.random())
+        yield from lookup(
+            10 + rng.randrange(200), f"h{name}.vendor{name % 2_000}.example", (13 << 24) + name, number
+        )
+
+
+def _handshakes(rng: random.Random) -> Iterator[bytes]:
+    for number in range(60_000):
+        yield from handshake(
+            10 + rng.randrange(200), (13 << 24) + rng.randrange(3_000), number, rng.randbytes(600)
+        )
+
+
+def _arp_storm(rng: random.Random) -> Iterator[bytes]:
+    for _ in range(500_000):
+        yield from arp_exchange(10 + rng.randrange(50), 100 + rng.randrange(1_000))
+
+
+def _devices(rng: random.Random) -> Iterator[bytes]:
+    for number in range(50_000):
+        device = 10 + rng.randrange(4_000)
+        server = (13 << 24) + device % 300
+        yield from arp_exchange(device, 1)
+        yield from lookup(device, f"api.vendor{device % 300}.example", server, number)
+        yield from handshake(device, server, number, rng.randbytes(200))
+
+
 @dataclass(frozen=True)
 class Shape:
     title: str
@@ -94,6 +128,15 @@ def _generated(title: str, fill: Callable[[Traffic], None], ipv6: bool = False) 
     return Shape(title, write)
 
 
+def _spoken(title: str, frames: Callable[[random.Random], Iterator[bytes]], microseconds_apart: int) -> Shape:
+    return Shape(title, lambda _, path: write_frames(path, frames(random.Random(0)), microseconds_apart))
+
+
+def _gzip_public_captures(bench: Bench, path: Path) -> None:
+    with capture(bench, "real").open("rb") as plain, gzip.open(path, "wb", compresslevel=6) as packed:
+        shutil.copyfileobj(plain, packed)
+
+
 def _join_public_captures(bench: Bench, path: Path) -> None:
     folder = bench.public("captures")
     with (folder / "manifest.csv").open(newline="") as file:
@@ -105,6 +148,7 @@ def _join_public_captures(bench: Bench, path: Path) -> None:
 
 _MIXED = partial(_sessions, flows=50_000, clients=200, servers=2_000, seconds=600, exchanges=3)
 SHAPES = {
+    "large": _generated("10M packets in 500k flows", partial(_MIXED, flows=500_000, seconds=6_000)),
     "mixed": _generated("1M packets in 50k flows", _MIXED),
     "flood": _generated("300k one-packet flows", partial(_spoofed_flood, packets=300_000, seconds=30)),
     "huge": _generated("1M packets in 4 flows", _huge_flows),
@@ -114,7 +158,12 @@ SHAPES = {
     ),
     "ipv6": _generated("1M IPv6 packets in 50k flows", _MIXED, ipv6=True),
     "week": _generated("A sparse week: 500k packets in 80k flows", _sparse_week),
+    "dns": _spoken("250k DNS lookups", _lookups, 1_000),
+    "tls": _spoken("60k TLS handshakes", _handshakes, 1_000),
+    "arp": _spoken("An ARP storm of 1M frames", _arp_storm, 100),
+    "devices": _spoken("4,000 devices, 700k frames", _devices, 5_000),
     "real": Shape("The public Ethernet captures, merged", _join_public_captures),
+    "gzip": Shape("The same, gzipped", _gzip_public_captures),
     "small": _generated("2k packets in 100 flows", partial(_MIXED, flows=100)),
     "attacks-1m": _generated("1M", partial(_floods_and_scans, packets=1_000_000)),
     "attacks-10m": _generated("10M", partial(_floods_and_scans, packets=10_000_000)),

@@ -32,6 +32,7 @@ class Timeline:
 
     def __init__(self, shift: int = 0) -> None:
         self._waiting: deque[Traffic] = deque()  # batches whose following stamps are not all known yet
+        self._stamps: deque[Array] = deque()  # theirs, side by side in memory
         self._earlier = np.full(WITNESSES, _NEVER)  # the stamps before the waiting batches
         self._trusted = _NEVER  # the latest stamp that was no stray
         self._now = 0
@@ -40,10 +41,11 @@ class Timeline:
     def repair(self, batches: Iterable[Traffic], latest: int | None = None) -> Iterator[Traffic]:
         """Repairs the times of non-empty batches in place. `latest` stands in for stamps after the last."""
         for traffic in batches:
-            stamps = traffic.frames["time"]
+            stamps = traffic.frames["time"].copy()
             if stamps.view(np.uint64).max() >= _STAMP_RANGE_MS:  # pcapng can hold any year
-                stamps %= _STAMP_RANGE_MS
+                traffic.frames["time"] = stamps = stamps % _STAMP_RANGE_MS
             self._waiting.append(traffic)
+            self._stamps.append(stamps)
             while sum(map(len, self._waiting)) - len(self._waiting[0]) >= WITNESSES:
                 yield self._repair_next(latest)
         while self._waiting:
@@ -54,15 +56,14 @@ class Timeline:
         return time - self._shifts[max(bisect_right(self._shift_starts, time) - 1, 0)]
 
     def _repair_next(self, latest: int | None) -> Traffic:
-        traffic = self._waiting.popleft()
-        packets = traffic.frames
-        later = [batch.frames["time"][:WITNESSES] for batch in self._waiting]
-        known = np.concatenate([self._earlier, packets["time"], *later])
-        missing = max(len(packets) + 2 * WITNESSES - len(known), 0)
-        known = np.append(known, np.full(missing, min(known[-1], latest or known[-1])))[
-            : len(packets) + 2 * WITNESSES
-        ]
-        self._earlier = known[len(packets) : -WITNESSES].copy()
+        traffic, stamps = self._waiting.popleft(), self._stamps.popleft()
+        later = [each[:WITNESSES] for each in self._stamps]
+        known = np.concatenate([self._earlier, stamps, *later])
+        missing = max(len(stamps) + 2 * WITNESSES - len(known), 0)
+        if missing:
+            known = np.append(known, np.full(missing, min(known[-1], latest or known[-1])))
+        known = known[: len(stamps) + 2 * WITNESSES]
+        self._earlier = known[len(stamps) : -WITNESSES].copy()
         highest = never_decreasing(known, _NEVER)
         in_order = (highest - known).max() <= TOLERANCE_MS and self._trusted <= highest[WITNESSES]
         may_leap = len(self._shifts) > 1 and highest[-1] - min(self._trusted, known.min()) > RECORDING_GAP_MS
@@ -72,8 +73,10 @@ class Timeline:
             times = times + self._shifts[-1]
         else:
             times = self._without_strays_and_steps(known)
-        packets["time"] = never_decreasing(times, self._now)
-        self._now = int(packets["time"][-1])
+        times = never_decreasing(times, self._now)
+        if (times != stamps).any():
+            traffic.frames["time"] = times
+        self._now = int(times[-1])
         return traffic
 
     def _without_strays_and_steps(self, known: Array) -> Array:

@@ -25,6 +25,7 @@ _MOST_REPEATS = 4  # a longer run is a flood
 _MOST_COPIED = 3  # bytes that one byte can explain, so that a few decoys hide no flood
 _WATCHFUL_MS = 3_600_000  # after the latest copy
 _SAMPLE_FRAMES, _MOST_RECENT_FRAMES = 256, 8_192
+_RUSH_FRAMES, _MOST_UNSAMPLED_FRAMES, _SAMPLE_STRIDE = 1_000, 60_000, 37
 _LEAST_REPEATED, _REPEATED_SHARE, _SHARE_OF_PACKETS = 8, 0.2, 2_000
 
 _MARKS = np.dtype([("routable", "u8"), ("exact", "u8")])
@@ -34,6 +35,7 @@ class Copies:
     def __init__(self) -> None:
         self.removed = 0
         self._watchful_until = -1
+        self._unsampled = 0  # frames that may still pass
         self._packets = self._repeated = 0.0  # of late
         self._recent, self._recent_marks = NO_PACKETS, np.zeros(0, _MARKS)
 
@@ -41,7 +43,9 @@ class Copies:
         if not len(traffic):
             return traffic
         now = int(traffic.frames["time"][-1])
-        if now > self._watchful_until and not self._shows_copies(_sample(traffic)):
+        if now > self._watchful_until and not (
+            self._is_due(traffic) and self._shows_copies(_sample(traffic))
+        ):
             return traffic
         earlier = len(self._recent)
         frames = join_records([self._recent, traffic.frames])
@@ -54,6 +58,15 @@ class Copies:
             self.removed += len(traffic) - len(kept)
             self._watchful_until = now + _WATCHFUL_MS
         return Traffic(frames.take(kept), traffic.data)
+
+    def _is_due(self, traffic: Traffic) -> bool:
+        """A steady rush of frames from one interface is sampled only now and then."""
+        self._unsampled -= len(traffic)
+        interfaces = traffic.frames["interface"][::_SAMPLE_STRIDE]
+        if self._unsampled > 0 and len(traffic) > _RUSH_FRAMES and interfaces.min() == interfaces.max():
+            return False
+        self._unsampled = _MOST_UNSAMPLED_FRAMES if len(traffic) > _RUSH_FRAMES else 0
+        return True
 
     def _shows_copies(self, sample: Traffic) -> bool:
         marks, frames = _marks(sample), sample.frames

@@ -1,7 +1,19 @@
 """Counts decoded packets into flows, and hands out each flow's snapshots as they fall due.
 
-Snapshots fall due at fixed ages of the flow, so they do not depend on how packets were batched,
-and one batch may span a millisecond or a week.
+Snapshots fall due at fixed ages of the flow (0.8, 2, 5 and 10 s, then every 10 s), so they do not depend
+on how packets were batched, and one batch may span a millisecond or a week.
+
+A batch is sorted so that each grouping is a set of runs within the one before it. Take a batch with
+packets of two connections, A and B, and an idle timeout of 120 s:
+
+    key      A    A    A    A     B    B
+    time     0.0  0.3  1.5  200   0.1  0.2
+    by_key   [------------------] [--------]   the same addresses, ports, protocol and VLAN
+    by_flow  [-------------] [--] [--------]   cut at the timeouts
+    steps    [--------] [--] [--] [--------]   cut where a snapshot falls due: 0.8, 2.0, 200.8 and 0.9
+
+Each step becomes one row, with its flow's counters up to the end of the step. A key's last row stays in
+the table until it falls due, as more packets may join it. The others, here A's first two, are ready.
 """
 
 from bisect import bisect_left
@@ -12,9 +24,10 @@ import numpy as np
 from edge_ids.batch.arrays import Array, Runs, changes, group, join_records, never_decreasing
 from edge_ids.batch.hashing import hash_address, mix
 from edge_ids.batch.slots import ABSENT, Slots
+from edge_ids.decode.packets import Packets
 from edge_ids.flows import snapshots as flows
 from edge_ids.flows.counting import add_up
-from edge_ids.flows.snapshots import FLOW, NEWS, WIDTH, column, columns
+from edge_ids.flows.snapshots import FLOW, NEWS, WIDTH, Flows, column, columns
 from edge_ids.flows.timeouts import Timeouts
 
 MAX_FLOWS = 65_536
@@ -23,13 +36,14 @@ _EARLY_AGES_MS = np.array([800, 2_000, 5_000, 10_000])
 _EARLY_GRAIN_MS = np.gcd.reduce(_EARLY_AGES_MS)
 _EARLY_DUE_AGES = _EARLY_AGES_MS.repeat(np.diff(_EARLY_AGES_MS, prepend=0) // _EARLY_GRAIN_MS)
 _LATER_STEP_MS = 10_000
+_ENDPOINT_BITS = 48
 _PIECE_ROWS = 8192
 _SWEEP_MS = 10_000
 _NEVER = np.iinfo(np.int64).max
 _ESTABLISHED_WORTH = 1 << 50  # outweighs any difference in time
 
 # Pings are a flow of their own, or an earlier error or neighbour message would decide who began them.
-_ICMP_KINDS = np.full(256, 1 << 24, np.uint32)
+_ICMP_KINDS = np.full(256, 1 << 8, np.uint16)
 _ICMP_KINDS[[0, 8, 128, 129]] = 0
 
 _ROW = np.dtype(f"V{FLOW.itemsize}")
@@ -38,14 +52,27 @@ _ID, _SIDE, _FIRST, _LAST, _TIME = map(column, ("flow_id", "side", "first_seen",
 
 def _due_age(age: Array) -> Array:
     due = _EARLY_DUE_AGES.take(age // _EARLY_GRAIN_MS, mode="clip")
+    if age.max() < _EARLY_AGES_MS[-1]:
+        return due
     return np.asarray(np.where(age < _EARLY_AGES_MS[-1], due, (age // _LATER_STEP_MS + 1) * _LATER_STEP_MS))
 
 
-def flow_keys(packets: Array) -> tuple[Array, Array]:
+def flow_keys(packets: Packets) -> tuple[Array, Array]:
     """A hash that both directions of a flow share, and a flag that tells them apart."""
-    src, dst = (hash_address(packets, f"{end}_ip", packets[f"{end}_port"]) for end in ("src", "dst"))
-    kind = packets["vlan_id"].astype(np.uint32) << 8 | packets["protocol"]
-    return mix(src + dst, kind | _ICMP_KINDS.take(packets["icmp_type"])), src > dst
+    src, dst = _endpoints(packets)
+    kind = _ICMP_KINDS.take(packets["icmp_type"]) | packets["protocol"]
+    higher = np.maximum(src, dst) ^ packets["vlan_id"].astype(np.uint64) << _ENDPOINT_BITS
+    lower = np.minimum(src, dst) ^ kind.astype(np.uint64) << _ENDPOINT_BITS
+    return mix(mix(higher, np.zeros(1, np.uint64)), lower), src > dst
+
+
+def _endpoints(packets: Packets) -> Iterator[Array]:
+    """Address and port in one word, which for IPv6 takes a hash."""
+    is_ipv6 = packets["ip_version"] == 6
+    for end in ("src", "dst"):
+        ports = packets[f"{end}_port"]
+        words = ports.astype(np.uint64) << 32 | packets[f"{end}_ip"][:, 0]
+        yield np.where(is_ipv6, hash_address(packets, f"{end}_ip", ports), words) if is_ipv6.any() else words
 
 
 class Meter:
@@ -59,6 +86,7 @@ class Meter:
         self._due = np.full(capacity, _NEVER)
         self._last_seen = np.zeros(capacity, np.int64)
         self._established = np.zeros(capacity, bool)
+        self._slots_touched = 0  # a quiet network uses only the first few
         self._next_due = _NEVER
         self._next_sweep = 0
         self._ready: list[Array] = []
@@ -71,22 +99,23 @@ class Meter:
     def active_ids(self) -> Array:
         return np.asarray(self._table[self._slots.used, _ID])
 
-    def feed(self, packets: Array, now: int) -> Array:
+    def feed(self, packets: Packets, now: int) -> Flows:
         """Count packets, and return the snapshots due by `now`, oldest first."""
         return join_records([flows.NO_FLOWS, *self.feed_in_pieces(packets, now)])
 
-    def feed_in_pieces(self, packets: Array, now: int) -> Iterator[Array]:
+    def feed_in_pieces(self, packets: Packets, now: int) -> Iterator[Flows]:
         """As `feed`, for less memory when a flood's whole table falls due at once. Must be run to its end."""
         for start in range(0, len(packets), self._batch):
             self._count(np.ascontiguousarray(packets[start : start + self._batch]))
         self.now = max(self.now, now)
         if self.now >= self._next_due:
-            due = np.flatnonzero(self._due <= self.now)
+            touched = self._due[: self._slots_touched]
+            due = np.flatnonzero(touched <= self.now)
             for border in np.sort(self._due[due])[_PIECE_ROWS::_PIECE_ROWS]:
                 self._emit(due[self._due[due] < border])
                 yield from self._take_ready(border)
             self._emit(due[self._due[due] != _NEVER])
-            self._next_due = int(self._due.min())
+            self._next_due = int(touched.min())
         if self.now >= self._next_sweep:
             self._next_sweep = self.now + _SWEEP_MS
             used = self._slots.used
@@ -99,7 +128,7 @@ class Meter:
     def all_due_by(self) -> int:
         return self.now + _LATER_STEP_MS
 
-    def finish(self) -> Array:
+    def finish(self) -> Flows:
         """The snapshots that are still waiting."""
         return self.feed(flows.NO_FLOWS, self.all_due_by)
 
@@ -112,9 +141,12 @@ class Meter:
             self._ready.append(rows)
             self._due[slots] = _NEVER
 
-    def _take_ready(self, before: int) -> Iterator[Array]:
+    def _take_ready(self, before: int) -> Iterator[Flows]:
         """Each part is in order already, so a lone one is not copied again."""
-        halves = [np.split(part, [bisect_left(part[:, _TIME], before)]) for part in self._ready]
+        cuts = [
+            len(part) if before == _NEVER else bisect_left(part[:, _TIME], before) for part in self._ready
+        ]
+        halves = [(part[:cut], part[cut:]) for part, cut in zip(self._ready, cuts, strict=True)]
         parts = [early for early, _ in halves if len(early)]
         self._ready = [late for _, late in halves if len(late)]
         del halves
@@ -131,7 +163,7 @@ class Meter:
         del part
         yield rows.view(FLOW)
 
-    def _count(self, packets: Array) -> None:
+    def _count(self, packets: Packets) -> None:
         keys, sides = flow_keys(packets)
         groups = group(keys)
         order, by_key = groups.order, groups.runs
@@ -191,9 +223,11 @@ class Meter:
         begins = by_key.begins | (gap >= self._idle)
         origin = time.copy()
         origin[by_key.first[resumes]] = stored_first[resumes]
-        by_flow = Runs(begins)
+        by_flow = Runs(begins) if np.count_nonzero(begins) > len(by_key.first) else by_key
         first_seen = by_flow.spread(origin[by_flow.first])
         late = np.flatnonzero(time - first_seen >= self._active)
+        if not len(late):
+            return by_flow, first_seen
         while len(late):
             stretches = Runs(changes(by_flow.index[late]))
             restarts = late[stretches.first]
@@ -209,6 +243,7 @@ class Meter:
         if not self._slots.has_room(slots):
             self._evict(slots)
         self._slots.fill(keys, slots)
+        self._slots_touched = max(self._slots_touched, int(slots.max()) + 1)
         self._table.view(_ROW).ravel()[slots] = rows.view(_ROW).ravel()
         stored = rows.view(FLOW).ravel()
         due = self._due[slots] = stored["time"].copy()

@@ -1,21 +1,19 @@
 """The highest packet rate that is metered without loss, on a veth between two new network namespaces."""
 
 import json
-import os
-import signal
 import socket
-import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import click
 
-from benchmarks.harness import EDGE_IDS, Bench, Command, environment, table
+from benchmarks.harness import Bench, Command, table
 from benchmarks.peers import NFSTREAMER
 from benchmarks.sender import Sender
+from benchmarks.sensors import OURS, SENSORS, Sensor
 from benchmarks.shapes import SHAPES, capture
 from tests.support.network import Host
 
@@ -36,48 +34,30 @@ def _stock_drops(lines: list[str]) -> int:
 
 
 # Each sensor's command, and how its output tells what the kernel dropped.
-Sensor = tuple[Command, Callable[[list[str]], int]]
-_SENSORS: dict[str, Sensor] = {
-    "`run`": ([EDGE_IDS, "run", "--interface", "eth0", "--json", "--state-dir", "."], _our_drops),
+Contender = tuple[Command, Callable[[list[str]], int]]
+_SENSORS: dict[str, Contender] = {
+    OURS: (SENSORS[OURS], _our_drops),
     "NFStreamer": ([*NFSTREAMER, "eth0"], _stock_drops),
 }
 
 
-@contextmanager
-def _running(host: Host, command: Command, output: Path) -> Iterator[None]:
-    with host.entered(), output.open("w") as file:
-        process = subprocess.Popen(
-            list(map(str, command)),
-            cwd=output.parent,
-            env=environment() | {"PYTHONUNBUFFERED": "1"},
-            stdout=file,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
-    try:
-        time.sleep(_START_SECONDS)
-        yield
-        time.sleep(_DRAIN_SECONDS)
-    finally:
-        os.killpg(process.pid, signal.SIGTERM)  # the group that it leads, with NFStreamer's meters
-        process.wait()
-
-
-def _trial(sensor: Sensor, sender: Sender, rate: int) -> tuple[float, int]:
+def _trial(sensor: Contender, sender: Sender, rate: int) -> tuple[float, int]:
     """The rate that the sender reached, and the packets dropped."""
     command, drops = sensor
     with ExitStack() as stack:
         source, receiver = (stack.enter_context(closing(Host(f"10.9.0.{number}"))) for number in (1, 2))
         source.cable(receiver, addressed=False)
-        output = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "output"
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         wire = stack.enter_context(source.socket(socket.AF_PACKET, socket.SOCK_RAW))
         wire.bind(("eth0", 0))
-        with _running(receiver, command, output):
+        with closing(Sensor(receiver, command, folder)) as running:
+            time.sleep(_START_SECONDS)
             reached = sender.send(wire, rate, _SECONDS)
-        return reached, drops(output.read_text().splitlines())
+            time.sleep(_DRAIN_SECONDS)
+        return reached, drops(running.lines())
 
 
-def _highest_rate(sensor: Sensor, sender: Sender) -> tuple[float, bool]:
+def _highest_rate(sensor: Contender, sender: Sender) -> tuple[float, bool]:
     """Double the rate until packets are lost, then bisect twice. Also: whether the sender was the limit."""
     best, rate, failed, bisections = 0.0, _FIRST_RATE, 0, 2
     while rate <= _LAST_RATE and bisections >= 0:
