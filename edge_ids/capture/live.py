@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from edge_ids.capture.link import Link, unknown_interface
-from edge_ids.capture.live_clock import LiveClock
+from edge_ids.capture.live_clock import STEP_MS, LiveClock
 from edge_ids.capture.ring import BLOCK_TIMEOUT_MS
 from edge_ids.capture.tally import total
 from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
@@ -125,7 +125,7 @@ class LiveCapture:
 
     def drain(self) -> Iterator[tuple[Traffic, int]]:
         """Poll until all that has arrived by now is handed out."""
-        until, deadline = self.clock.now(), time.monotonic() + _DRAIN_SECONDS
+        until, deadline = self.clock.now() + STEP_MS, time.monotonic() + _DRAIN_SECONDS
         while self._now <= until and time.monotonic() < deadline:
             yield self.poll(BLOCK_TIMEOUT_MS)
 

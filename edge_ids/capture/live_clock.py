@@ -6,7 +6,7 @@ import numpy as np
 
 from edge_ids.batch.arrays import Array, never_decreasing
 
-_STEP_MS = 20  # a smaller change of the offset is only the delay between reading the two clocks
+STEP_MS = 20  # a smaller change of the offset is only the delay between reading the two clocks
 
 
 def _calendar_ms() -> int:
@@ -27,7 +27,7 @@ class LiveClock:
     def now(self) -> int:
         before, calendar, after = _steady_ms(), _calendar_ms(), _steady_ms()
         offset = calendar - after - self._origin
-        if abs(offset - self._offset) > _STEP_MS + after - before:
+        if abs(offset - self._offset) > STEP_MS + after - before:
             self._earlier_offset, self._offset = self._offset, offset
         return after + self._origin
 
