@@ -1,5 +1,7 @@
 """Tries each thing that the daemon needs, without disturbing one that runs."""
 
+import os
+import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
@@ -51,6 +53,9 @@ def findings(
         yield _finding("broker", partial(_broker, settings, send_test_alert))
     else:
         yield Finding("broker", "skipped", "not contacted" if settings.mqtt else "none is named")
+    if closed := _closed_to_the_service(settings, file):
+        remedy = "give it to the group of the state folder, with mode 640"
+        yield Finding("files", "warning", f"the service's user cannot read {closed}; {remedy}")
     if not memory_limit.is_enforced():
         yield Finding("memory", "warning", memory_limit.WARNING)
 
@@ -62,6 +67,19 @@ def _finding(check: str, attempt: Callable[[], Outcome]) -> Finding:
         return Finding(check, "failed", str(error))
     except OSError as error:
         return Finding(check, "failed", f"{error.filename}: {error.strerror}.")
+
+
+def _closed_to_the_service(settings: Settings, file: Path | None) -> Path | None:
+    """Under sudo every other check can read what the service, which owns the state folder, cannot."""
+    if os.geteuid() or not settings.state_dir.exists() or not (owner := settings.state_dir.stat()).st_uid:
+        return None
+    named = [file, settings.model, settings.baseline, settings.mqtt_password_file]
+    named += [settings.mqtt_ca_file, settings.mqtt_cert_file, settings.mqtt_key_file]
+    for path in filter(None, named):
+        trial = subprocess.run(["test", "-r", path], user=owner.st_uid, group=owner.st_gid, extra_groups=[])
+        if trial.returncode and path.exists():
+            return path
+    return None
 
 
 def _model(settings: Settings) -> Outcome:

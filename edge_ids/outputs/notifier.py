@@ -30,6 +30,7 @@ MAX_URLS = 20
 FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 1.0, 60.0
 BURST = 10  # notifications that may follow each other at once
 _LISTED, _JOINED = 10, 1000  # of the alerts in one notification
+_MORE = "{:d} more: see edge-ids incidents"
 _FAREWELL_SECONDS = 10.0
 
 
@@ -74,21 +75,23 @@ def _digest(*texts: str) -> str:
     return hashlib.pbkdf2_hmac("sha256", repr(texts).encode(), b"edge-ids", 100_000, dklen=7).hex()
 
 
-def compose(notices: Sequence[Notice]) -> tuple[str, str]:
-    """A title and a body. Of many alerts the worst are listed."""
+def compose(notices: Sequence[Notice], most_letters: int) -> tuple[str, str]:
+    """A title and a body, together within the limit. Of many alerts the worst are listed."""
     if len(notices) == 1:
         sensor, alert = notices[0].sensor, notices[0].alert
-        title = alert.title
+        title = alert.title[: most_letters // 2]
         lines = [alert.reason, f"On {sensor} at {_time(alert)}, incident {alert.incident_id}"]
     else:
-        worst = sorted(notices, key=lambda notice: notice.alert.severity)[:_LISTED]
         title = f"{len(notices)} alerts"
+        worst = sorted(notices, key=lambda notice: notice.alert.severity)[:_LISTED]
         lines = [
             f"{_time(each.alert)} {each.sensor}: {each.alert.title}; {each.alert.reason}" for each in worst
         ]
-        if more := len(notices) - len(worst):
-            lines.append(f"{more} more: see edge-ids incidents")
-    return _inert(title), "\n".join(map(_inert, lines))
+        while len(lines) > 1 and len("\n".join([title, *lines, _MORE])) > most_letters:
+            lines.pop()
+        if more := len(notices) - len(lines):
+            lines.append(_MORE.format(more))
+    return _inert(title), "\n".join(map(_inert, lines))[: most_letters - len(title)]
 
 
 def _time(alert: Summary) -> str:
@@ -171,7 +174,8 @@ class Notifier:
         if not (waiting := self._spool.after(0, 1 if len(self._spool) <= self._allowance else _JOINED)):
             return not len(self._spool)
         notices = [msgspec.json.decode(message.payload, type=Notice) for _, message in waiting]
-        title, body = compose(notices)
+        # A service refuses what is too long, each time. Apprise's markup takes some of the room.
+        title, body = compose(notices, self._service[0].body_maxlen * 3 // 4)
         kind = "failure" if any(notice.alert.severity == 1 for notice in notices) else "warning"
         if sent := bool(self._service.notify(body, title, notify_type=kind, body_format="text")):
             self._spool.remove(number for number, _ in waiting)

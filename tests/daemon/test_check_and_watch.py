@@ -1,6 +1,8 @@
 import json
+import os
 import shutil
 import subprocess
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -64,6 +66,14 @@ def test_check_says_when_the_memory_limit_is_not_enforced(
     (tmp_path / "cgroup.controllers").write_text(controllers)
     found = checks.findings(Settings(model=scan_model, state_dir=tmp_path), None, False, False)
     assert sum("MemoryMax is not enforced" in each.detail for each in found) == warnings
+
+
+def test_check_as_root_names_a_file_that_the_service_cannot_read(site, scan_model):
+    os.chown(site.folder, 65534, 65534)
+    scan_model = Path(shutil.copy(scan_model, site.folder))
+    scan_model.chmod(0o600)
+    found = checks.findings(Settings(model=scan_model, state_dir=site.folder), None, False, False)
+    assert [each.result for each in found if f"cannot read {scan_model}" in each.detail] == ["warning"]
 
 
 def test_run_without_the_right_to_capture_says_so(site, scan_model):

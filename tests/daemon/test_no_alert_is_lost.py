@@ -24,7 +24,7 @@ def test_alerts_arrive_in_order_across_broker_restarts_and_crashes(site):
     for number in range(1, 4):
         daemon = site.run(*arguments)
         site.peer.inject(frames)
-        daemon.counted("alerts", len(frames))
+        until(lambda daemon=daemon, least=number * len(frames): len(daemon.records()) >= least)
         if number > 1:  # stop the broker in mid-stream, with messages in flight
             daemon.counted("published", 1)
             broker.stop()
@@ -35,6 +35,6 @@ def test_alerts_arrive_in_order_across_broker_restarts_and_crashes(site):
     daemon = site.run(*arguments)
     daemon.report(lambda report: not report["counters"]["spool_waiting"])
     raised = ids(daemon.records())
-    assert len(set(raised)) == 3 * len(frames)
     until(lambda: raised[-1] in ids(subscriber.records()), seconds=120)
-    assert list(dict.fromkeys(ids(subscriber.records()))) == raised
+    printed = set(raised)  # a kill can come between the spool and the print
+    assert [each for each in dict.fromkeys(ids(subscriber.records())) if each in printed] == raised

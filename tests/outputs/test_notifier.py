@@ -105,10 +105,16 @@ def test_over_the_rate_alerts_share_a_notification_with_the_worst_first(phone, t
 
 
 def test_a_name_from_a_packet_stays_text():
-    title, body = compose([notice(1, src_name="@everyone\n\x1b[2J", reason="a\r\nb")])
+    title, body = compose([notice(1, src_name="@everyone\n\x1b[2J", reason="a\r\nb")], 1000)
     assert title.isprintable()
     assert "@" not in title
     assert body.splitlines()[0] == "a??b"
+
+
+@pytest.mark.parametrize("count", [1, 50])
+def test_a_notification_keeps_to_its_services_length(count):
+    notices = [notice(number, src_name="a" * 200) for number in range(count)]
+    assert all(len("".join(compose(notices, most))) <= most for most in (120, 700, 2000))
 
 
 def test_a_bad_url_is_refused_and_not_repeated(cli, tmp_path):

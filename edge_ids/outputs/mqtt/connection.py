@@ -118,7 +118,10 @@ class Connection:
         if client.socket() is None and self._verdict is None:
             raise HangUp(self.say(f"closed the connection before the login; {_NO_MORE}"))
         if client.socket() is None and not (self._verdict and self._verdict.is_failure):
-            raise HangUp(self.say(reasons.explain("ended the connection", self._farewell)), self._farewell)
+            hint = "" if self._farewell else ", and whether two sensors share a name"
+            raise HangUp(
+                self.say(reasons.explain("ended the connection", self._farewell) + hint), self._farewell
+            )
 
     def close(self) -> None:
         """Say goodbye, so that the broker discards the will."""

@@ -27,7 +27,7 @@ class Verdict(NamedTuple):
 
 def rehearse(plan: MqttPlan, report: Report, test_records: list[Record], send_them: bool) -> Verdict:
     topics = Topics(plan.sensor)
-    state = [*readings(report), *([Posting(plan.discovery)] if plan.discovery else [])]
+    state = [*readings(topics, report), *([Posting(plan.discovery)] if plan.discovery else [])]
     will = Message(topics["check"], b"")  # retained as the daemon's is, but an empty one is not kept
     presence = Presence(None, will, tuple(posting._replace(retain=False) for posting in state))
     test_messages = topics.messages(test_records)

@@ -1,5 +1,6 @@
 """Records and health to the broker. paho, TLS and SQLite are loaded only if one is named."""
 
+import re
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,8 +31,7 @@ class MqttPlan:
     discovery: Message | None
 
 
-def readings(report: Report) -> list[Posting]:
-    topics = Topics(report.sensor)
+def readings(topics: Topics, report: Report) -> list[Posting]:
     totals = stats(report.timestamp, report.sensor, report.uptime, report.counters)
     payloads = {"stats": encode(totals), "health": encode(report)}
     return [Posting(Message(topics[leaf], payload), frequent=True) for leaf, payload in payloads.items()]
@@ -98,7 +98,11 @@ class Mqtt(Sink[MqttPlan]):
         self._spool.save()
         self._report = report
         counted = [report.counters.get(name) for name in ("alerts", "open_incidents", "open_attacks")]
-        news = (len(report.problems), report.broker, counted)
+        news = (
+            re.sub(r"[0-9]", "", repr(report.problems)),
+            report.broker,
+            counted,
+        )  # a rising figure is none
         if news != self._posted or time.monotonic() - self._posted_at >= self._plan.stats_seconds:
             self._posted, self._posted_at = news, time.monotonic()
             self._post_readings()
@@ -124,7 +128,7 @@ class Mqtt(Sink[MqttPlan]):
             raise EdgeIdsError(f"{unsent} messages were not published. {cause}")
 
     def _post_readings(self) -> None:
-        for posting in readings(self._report) if self._report else ():
+        for posting in readings(self._topics, self._report) if self._report else ():
             self._publisher.post(posting)
 
     def _post_recent(self) -> None:
