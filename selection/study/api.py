@@ -22,6 +22,8 @@ from selection.study.results import Study
 from selection.study.runner import Runner, forget_stale
 from selection.study.workers import open_workers
 
+_READING_OPTIONS = ("classes", "normal", "drop", "keep", "protocol", "test_data", "features")
+
 
 def run_study(
     tables: Mapping[str, Table | Source],
@@ -39,6 +41,9 @@ def run_study(
     `tables` gives each table the name that results call it. The keywords are the flags of `edge-ids compare`.
     """
     settings = _checked_options(options)
+    late = [name for name in _READING_OPTIONS if name in options]
+    if late and all(isinstance(table, Table) for table in tables.values()):
+        raise EdgeIdsError(f"The tables have been read already: give {late[0]} to read_table.")
     if optimizers is None:
         optimizers = () if rules else PAPER_OPTIMIZERS
     listed = [optimizers] if isinstance(optimizers, str | type) else optimizers

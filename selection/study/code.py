@@ -18,28 +18,30 @@ import numpy as np
 
 from selection.search.methods import Method
 
-_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _WRAPPED = ("fget", "__func__", "__wrapped__", "func")  # of properties, static methods and decorators
 
 
 def fingerprint(method: Method) -> str:
     """Changes with the class, its parents, and the functions and constants that they name, outside libraries.
 
-    Comments, docstrings and layout do not count.
+    Comments, layout and the wording of docstrings do not count.
     """
     return hashlib.sha256("\n".join(_Walk(method).words).encode()).hexdigest()[:12]
 
 
-def pack(method: Method) -> bytes:
-    """A pickle that carries the user's own modules with it."""
-    own = [module for module in _Walk(method).modules if _package(module.__name__) != "selection"]
-    for module in own:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        return bytes(cloudpickle.dumps(method))
-    finally:
+class PortableMethod(Method):
+    """Its pickle carries the user's own modules, and unpacks as a plain `Method`."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        own = [module for module in _Walk(self).modules if _package(module.__name__) != "selection"]
         for module in own:
-            cloudpickle.unregister_pickle_by_value(module)
+            cloudpickle.register_pickle_by_value(module)
+        try:
+            return cloudpickle.loads, (cloudpickle.dumps(Method(**vars(self))),)
+        finally:
+            for module in own:
+                cloudpickle.unregister_pickle_by_value(module)
 
 
 class _Walk:

@@ -17,7 +17,7 @@ from selection.data.datasets.table import Table
 from selection.options import SearchOptions
 from selection.printing import say
 from selection.search.rules import VOTERS, rule_masks
-from selection.study.code import pack
+from selection.study.code import PortableMethod
 from selection.study.folder import Dataset, StudyFolder
 from selection.study.plan import ALL_FEATURES, Plan, Result, Task
 from selection.study.trials import Trial, prepare_trial, run_crossing, run_search, score_subset
@@ -38,7 +38,7 @@ def forget_stale(plan: Plan, folder: StudyFolder) -> None:
 class Runner:
     def __init__(self, plan: Plan, folder: StudyFolder, workers: Workers) -> None:
         self._plan, self._folder, self._workers = plan, folder, workers
-        self._packed = {name: pack(method) for name, method in plan.methods.items()}
+        self._methods = {name: PortableMethod(**vars(method)) for name, method in plan.methods.items()}
         # All tables first, so that a bad one ends the study at once and not an hour in.
         self._tables = {name: self._checked_table(name) for name in plan.tables}
 
@@ -73,7 +73,7 @@ class Runner:
             yield from self._across_datasets(crossings)
 
     def _on_trials(self, trials: dict[int, Trial], tasks: list[Task]) -> Iterator[Result]:
-        searches = [(trials[t.run], t, self._packed[t.subset]) for t in tasks if t.is_search]
+        searches = [(trials[t.run], t, self._methods[t.subset]) for t in tasks if t.is_search]
         yield from self._workers.run(run_search, searches)
         scorings = [(trials[t.run], t, self._rule_mask(trials[t.run], t)) for t in tasks if not t.is_search]
         yield from self._workers.run(score_subset, scorings)
@@ -100,7 +100,7 @@ class Runner:
                 try:
                     same = task.tested_on == train
                     table = tables[train] if same else cross_table(tables[train], tables[task.tested_on])
-                    calls.append((table, task, self._packed[task.subset], options))
+                    calls.append((table, task, self._methods[task.subset], options))
                 except EdgeIdsError:  # they share none
                     yield Result(*task)
             yield from self._workers.run(run_crossing, calls)

@@ -209,6 +209,8 @@ def test_the_python_interface_runs_the_same_study(study, flags, tmp_path, no_pag
     assert [run["fitness"] for run in found.runs()] == [float(row["fitness"]) for row in rows(study[0])[:2]]
     with pytest.raises(EdgeIdsError, match="score"):
         run_study({"traffic": table}, score="recall", out=tmp_path)
+    with pytest.raises(EdgeIdsError, match="give classes to read_table"):
+        run_study({"traffic": table}, classes="binary", out=tmp_path)
 
 
 def test_a_dask_cluster_gives_the_same_results_and_needs_no_files(
