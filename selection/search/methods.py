@@ -146,4 +146,5 @@ def _typed(title: str, name: str, value: Any, known: Mapping[str, Any]) -> Any:
         return value
     if not (isinstance(value, Real) and np.isfinite(float(value))):
         raise EdgeIdsError(f"The constant {name} of {title} must be a number, not {value!r}.")
-    return int(value) if isinstance(default, Integral) and float(value).is_integer() else float(value)
+    number = float(value)
+    return int(number) if isinstance(default, Integral) and number.is_integer() else number

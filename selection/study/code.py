@@ -30,18 +30,31 @@ def fingerprint(method: Method) -> str:
     return hashlib.sha256("\n".join(_Walk(method).words).encode()).hexdigest()[:12]
 
 
-class PortableMethod(Method):
-    """Its pickle carries the user's own modules, and unpacks as a plain `Method`."""
+class Parcel:
+    """A method on its way to a worker, which may lack the user's modules.
+
+    It is packed only when it leaves this process, and stays packed in Dask's scheduler.
+    """
+
+    def __init__(self, content: Method | bytes) -> None:
+        self._content = content
 
     def __reduce__(self) -> tuple[Any, ...]:
-        own = [module for module in _Walk(self).modules if _package(module.__name__) != "selection"]
+        return Parcel, (_packed(self._content) if isinstance(self._content, Method) else self._content,)
+
+    def open(self) -> Method:
+        return self._content if isinstance(self._content, Method) else cloudpickle.loads(self._content)
+
+
+def _packed(method: Method) -> bytes:
+    own = [module for module in _Walk(method).modules if _package(module.__name__) != "selection"]
+    for module in own:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return bytes(cloudpickle.dumps(method))
+    finally:
         for module in own:
-            cloudpickle.register_pickle_by_value(module)
-        try:
-            return cloudpickle.loads, (cloudpickle.dumps(Method(**vars(self))),)
-        finally:
-            for module in own:
-                cloudpickle.unregister_pickle_by_value(module)
+            cloudpickle.unregister_pickle_by_value(module)
 
 
 class _Walk:

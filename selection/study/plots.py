@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -66,15 +67,15 @@ def critical_differences(datasets: Sequence[DatasetResults], measure: str) -> Fi
     first_label, half = 0.8 + 0.4 * len(groups), (count + 1) // 2
     figure = Figure((7.5, 1.15 + 0.24 * (first_label + half)), layout="constrained")
     axes = figure.subplots()
-    line = {"color": "black", "linewidth": 0.8, "clip_on": False}
+    line: dict[str, Any] = {"color": "black", "linewidth": 0.8, "clip_on": False}
     for place, method in enumerate(ranks.argsort(kind="stable")):
         side, depth = (-1, first_label + place) if place < half else (1, first_label + count - 1 - place)
         edge = (count + 1) / 2 + side * (count - 1) * 0.54
         axes.plot([ranks[method], ranks[method], edge], [0, depth, depth], **line)
         label = f"{names[method]} ({ranks[method]:.2f})"
         align = "right" if side < 0 else "left"
-        offset = {"xytext": (4 * side, 0), "textcoords": "offset points", "annotation_clip": False}
-        axes.annotate(label, (edge, depth), ha=align, va="center", **offset)
+        offset: dict[str, Any] = {"xytext": (4 * side, 0), "textcoords": "offset points"}
+        axes.annotate(label, (edge, depth), ha=align, va="center", annotation_clip=False, **offset)
     for place, (low, high) in enumerate(groups):
         axes.plot([low, high], [0.5 + 0.4 * place] * 2, **line | {"linewidth": 3.5, "color": "C0"})
     shown = min(difference, count - 1)

@@ -17,7 +17,7 @@ from selection.data.datasets.table import Table
 from selection.options import SearchOptions
 from selection.printing import say
 from selection.search.rules import VOTERS, rule_masks
-from selection.study.code import PortableMethod
+from selection.study.code import Parcel
 from selection.study.folder import Dataset, StudyFolder
 from selection.study.plan import ALL_FEATURES, Plan, Result, Task
 from selection.study.trials import Trial, prepare_trial, run_crossing, run_search, score_subset
@@ -38,7 +38,7 @@ def forget_stale(plan: Plan, folder: StudyFolder) -> None:
 class Runner:
     def __init__(self, plan: Plan, folder: StudyFolder, workers: Workers) -> None:
         self._plan, self._folder, self._workers = plan, folder, workers
-        self._methods = {name: PortableMethod(**vars(method)) for name, method in plan.methods.items()}
+        self._methods = {name: Parcel(method) for name, method in plan.methods.items()}
         # All tables first, so that a bad one ends the study at once and not an hour in.
         self._tables = {name: self._checked_table(name) for name in plan.tables}
 

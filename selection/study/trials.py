@@ -10,8 +10,8 @@ from selection.data.datasets.table import Table
 from selection.metrics import Scores
 from selection.options import SearchOptions
 from selection.search.driver import search
-from selection.search.methods import Method
 from selection.search.problem import Problem, prepare
+from selection.study.code import Parcel
 from selection.study.plan import SEARCH_CLASSIFIER, Measures, Result, Task, seed_of
 from selection.training.recipe import fit_and_score
 
@@ -47,10 +47,10 @@ def prepare_trial(table: Table, run: int, options: SearchOptions) -> Trial:
     return Trial(run, options, problem, measures)
 
 
-def run_search(trial: Trial, task: Task, method: Method) -> Result:
+def run_search(trial: Trial, task: Task, method: Parcel) -> Result:
     problem, options = trial.problem, trial.options
     fitness, budget = problem.fitness(options), (options.population, options.iterations, options.evaluations)
-    found = search(fitness, method, *budget, trial.seed)
+    found = search(fitness, method.open(), *budget, trial.seed)
     checked = problem.check_scores(fitness.predict(found.mask))
     held_out = fit_and_score(problem, found.mask, SEARCH_CLASSIFIER, trial.seed)[1]
     measures = {
@@ -68,7 +68,7 @@ def run_search(trial: Trial, task: Task, method: Method) -> Result:
     return Result(*task, features, measures, held_out.by_class(), found.curve)
 
 
-def run_crossing(table: Table, task: Task, method: Method, options: SearchOptions) -> Result:
+def run_crossing(table: Table, task: Task, method: Parcel, options: SearchOptions) -> Result:
     return run_search(prepare_trial(table, task.run, options), task, method)
 
 
