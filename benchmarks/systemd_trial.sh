@@ -129,6 +129,8 @@ trial() {
     edge-ids incidents "$id" --pcap /tmp/scan.pcap
     edge-ids mute "$id"
     edge-ids report --out /tmp/report.html
+    runuser -u nobody -g edge-ids -- edge-ids devices
+    runuser -u nobody -- edge-ids devices 2>&1 | grep 'use sudo'
 
     echo "== automatic block, by the blocker's unit"
     peer_is_served

@@ -15,7 +15,7 @@ from edge_ids.response.stored_incident import stored_incident
 from edge_ids.settings import Settings
 from edge_ids.site.allowance import Allowance
 from edge_ids.site.device import DAY_MS, HOUR_MS, MINUTE_MS
-from edge_ids.site.store import decisions, history, inventory
+from edge_ids.site.store import history, inventory
 from edge_ids.site.store.database import as_text
 from edge_ids.site.store.writer import Limits, Writer
 
@@ -53,7 +53,7 @@ class Keeper:
         self._left_open: list[Record] = []
         self._has_recalled = False
         self._now = self._revision = self._rebuilds = self._soon = 0
-        self._prompt_saves = Allowance(burst=30, every_ms=MINUTE_MS)
+        self._prompt_saves = Allowance(burst=30, every_ms=10_000)
         self._count_saves = Allowance(burst=10, every_ms=5 * MINUTE_MS)
         self._notes, self._habits = _Schedule(5 * MINUTE_MS), _Schedule(HOUR_MS)
         self.reconfigure(settings, recorder)
@@ -184,8 +184,8 @@ class Keeper:
 
     def _save_notes(self) -> None:
         calendar = self._recorder.wall_time
-        # A damaged capture may claim any year, which must not make the whole history look old.
-        self._writer.now = min(calendar(self._now), decisions.now())
+        if not self._recording:  # recordings of any years may be kept side by side
+            self._writer.now = calendar(self._now)
         note = inventory.SensorNote(
             sensor=self._sensor,
             recording=self._recording,

@@ -115,7 +115,7 @@ def blocks_of(database: Database, typed: str, seconds: float) -> list[Block]:
     # A device that names itself after an incident must not draw the block on itself, or away from another.
     if (not host or not (host.address or host.mac)) and (incident := history.matching(database, typed)):
         mac = _own_mac(incident, devices)
-        _require_one_sender(incident, mac)
+        _require_one_sender(incident)
         address, name = None if mac else incident.src_ip, incident.src_name
         label = name or (incident.src_ip if mac and incident.src_ip != NO_ADDRESS else None)
         return [new(address=address, mac=mac, name=label, incident_id=incident.incident_id)]
@@ -130,15 +130,15 @@ def blocks_of(database: Database, typed: str, seconds: float) -> list[Block]:
     return [new(address=address, name=name) for address in device.addresses]
 
 
-def _require_one_sender(incident: StoredIncident, mac: str | None) -> None:
+def _require_one_sender(incident: StoredIncident) -> None:
     if incident.background or (incident.sources > 1 and incident.attack_class != SPOOFING.name):
         cause = f"has {incident.sources:,} sources"
     elif incident.forgeable and family(incident.attack_class) == FLOOD:
         cause = "is a flood whose source may be forged"
     else:
         return
-    sender = f"Its busiest flow came from {mac}, which" if mac else f"{incident.src_ip} may be innocent, but"
+    sender = f"the MAC {incident.src_mac}" if incident.src_mac else "no known MAC"
     raise EdgeIdsError(
-        f"Incident {incident.short_id} {cause}, so it names nobody to block. "
-        f"{sender} can be blocked with: edge-ids block {mac or incident.src_ip}"
+        f"Incident {incident.short_id} {cause}, so it names nobody to block. Its busiest flow came from "
+        f"{incident.src_ip} with {sender}; if you are sure of either, give that to 'edge-ids block'."
     )

@@ -115,7 +115,7 @@ def test_what_the_site_depends_on_is_never_blocked(lan, on_gateway, tmp_path, mo
 def test_a_flood_that_may_be_forged_names_nobody_to_block(on_gateway, tmp_path):
     flood = incident(attack_class="dos", src_ip="10.77.0.3")
     fill(tmp_path / "state", [flood], [device(2), device(3)])
-    assert "edge-ids block 02:00:00:00:00:02" in on_gateway("block", flood.short_id, status=1)
+    assert "names nobody to block" in on_gateway("block", flood.short_id, status=1)
 
 
 def test_stored_blocks_come_back_only_when_the_table_is_gone(lan, on_gateway):
