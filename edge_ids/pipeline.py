@@ -15,7 +15,7 @@ from edge_ids.errors import EdgeIdsError
 from edge_ids.flows.dissection.labels import HURRIED, PATIENT, Labels
 from edge_ids.incidents.clues import Clues
 from edge_ids.incidents.events import Event
-from edge_ids.incidents.evidence import Evidence
+from edge_ids.incidents.evidence import Evidence, combined
 from edge_ids.incidents.ignore import Screen
 from edge_ids.incidents.policy import IgnoreRule, Policy
 from edge_ids.incidents.tracker import Tracker
@@ -98,7 +98,7 @@ class Pipeline:
             ]
             if self._witness:
                 self._witness(seen, evidence)
-            self._tracker.observe([self._screened(each) for each in evidence])
+            self._tracker.observe([self._screened(each) for each in combined(evidence)])
             events += self._told(self._tracker.advance(seen.now))
         return events + self._told(self._tracker.advance(self._observer.complete_until))
 

@@ -21,7 +21,7 @@ _FIRST_EPHEMERAL_PORT = 32_768
 _FEW_PACKETS, _FEW_TRIES, _SEVERAL = 6, 4.5, 2.5
 _BULKY_BYTES = 600
 _DEAD_SERVERS = 20  # on the internet, that an honest client may fail on at one port
-_ROLE_SECONDS, _PEER_PORTS, _DHCP_SERVER_PORT = 600.0, 16, 67
+_ROLE_SECONDS, _PEER_PORTS = 600.0, 16
 _SOUGHT = np.zeros(1 << 16, bool)  # logins, file shares, databases, desktops, ADB and routers' management
 _SOUGHT[[21, 22, 23, 139, 445, 1433, 2222, 2323, 3306, 3389, 5555, 5900, 6379, 7547, 8291, 37215, 52869]] = (
     True
@@ -137,7 +137,7 @@ class ReachWindows:
             flows["category"] == Category.PEER_TO_PEER, 1, visit.novelty(_ROLE_SECONDS) / _PEER_PORTS
         )
         # A peer-to-peer client's peers come and go, and a DHCP server pings an address before it offers it.
-        roles = {"sharing": sharing * peers, "leasing": flows["src_port"] == _DHCP_SERVER_PORT}
+        roles = {"sharing": sharing * peers, "leasing": flows["src_port"] == traits.DHCP_SERVER_PORT}
         excused = ~local & (served | ~unexplained) | ordinary & (long["hosts"] < _DEAD_SERVERS)
         excused &= failed
         if len(rows := np.flatnonzero(peers | pings | roles["leasing"])):

@@ -3,9 +3,10 @@
 import numpy as np
 
 from edge_ids.batch.arrays import Array
-from edge_ids.decode.packets import ACK, FIN, ICMP, ICMP6, RST, SYN, TCP
+from edge_ids.decode.packets import ACK, FIN, ICMP, ICMP6, RST, SYN, TCP, UDP
 from edge_ids.flows.snapshots import Counters, Flows, is_icmp, opened_by_reply
 
+DHCP_SERVER_PORT = 67
 _MOST_HOPS = 30
 _PINGS = np.zeros(1 << 16, bool)
 _PINGS[[ICMP << 8 | 8, ICMP << 8 | 13, ICMP << 8 | 17, ICMP6 << 8 | 128]] = True
@@ -17,9 +18,12 @@ def is_ping(rows: Array) -> Array:
 
 
 def is_reply(flows: Flows) -> Array:
-    """What a host can send merely by being attacked: a reset, a SYN-ACK, or any ICMP but a ping."""
+    """What an attack can draw from its victim: a reset, a SYN-ACK, a DHCP offer, or ICMP but no ping."""
     protocol = flows["protocol"]
-    return np.asarray((protocol == TCP) & opened_by_reply(flows) | is_icmp(protocol) & ~is_ping(flows))
+    offers = (protocol == UDP) & (flows["src_port"] == DHCP_SERVER_PORT)
+    return np.asarray(
+        (protocol == TCP) & opened_by_reply(flows) | offers | is_icmp(protocol) & ~is_ping(flows)
+    )
 
 
 def is_crafted(flows: Counters) -> Array:

@@ -1,12 +1,15 @@
 """What every detector returns."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from edge_ids.batch.addresses import Address, words
-from edge_ids.batch.arrays import Array
+from edge_ids.batch.arrays import Array, join_records
+from edge_ids.incidents.classes import family
 from edge_ids.incidents.clues import CLUE, PROVEN, Clues, identities
 from edge_ids.incidents.scopes import Scope
 from edge_ids.incidents.techniques import Technique
@@ -76,3 +79,26 @@ class Evidence:
         clue["weight"] = clue["score"] = 1
         clue["traits"] = PROVEN * proven
         return cls(attack_class, clue, finding)
+
+
+def combined(evidence: Sequence[Evidence]) -> list[Evidence]:
+    """The findings, and all clues of each class as one. A snapshot that two detectors flag counts once."""
+    parts = defaultdict(list)
+    for each in evidence:
+        if not each.finding:
+            parts[family(each.attack_class)].append(each.clues)
+    joined = [
+        Evidence(name, own[0] if len(own) == 1 else _merged(join_records(own))) for name, own in parts.items()
+    ]
+    return joined + [each for each in evidence if each.finding]
+
+
+def _merged(clues: Clues) -> Clues:
+    time, flow = np.ascontiguousarray(clues["time"]), np.ascontiguousarray(clues["flow_id"])
+    order = np.lexsort((flow, time))
+    repeats = (np.diff(time[order]) == 0) & (np.diff(flow[order]) == 0)
+    firsts = np.flatnonzero(np.append(True, ~repeats))
+    merged: Clues = clues.take(order[firsts])
+    for name in ("weight", "memory"):
+        merged[name] = np.maximum.reduceat(clues[name][order], firsts)
+    return merged

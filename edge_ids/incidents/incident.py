@@ -87,7 +87,8 @@ class Incident:
 
     def involves(self, source: Array, target: Array) -> Array:
         """For host hashes: whether each pair takes part."""
-        return among(source, self.tally.sources) & among(target, self.tally.targets)
+        by_anyone = self.scope not in (Scope.PAIR, Scope.SOURCE, None)
+        return np.asarray((by_anyone | among(source, self.tally.sources)) & among(target, self.tally.targets))
 
     @property
     def _sources(self) -> int:

@@ -14,6 +14,7 @@ from edge_ids.incidents.clues import ACCEPTED, NEW, PROVEN, REFUSED, REPLY, UNAN
 
 MAX_COUNTED = 10_000  # distinct hosts and flows are told apart up to here
 _MAX_SERVICES = 1 << 17
+_NAMED_SERVICES = 2
 _MAX_PAIRS, _MAX_OPEN_PORTS = 8, 100
 _TRAITS = (REFUSED, UNANSWERED, PROVEN, REPLY)
 
@@ -118,8 +119,8 @@ class Tally:
     def ports(self) -> str:
         """Such as "TCP port 23", "412 ports" or "256 IP protocols"."""
         protocols = self.services >> 16
-        if len(self.services) == 1:
-            return wording.service(int(protocols[0]), int(self.services[0] & 0xFFFF))
+        if len(self.services) <= _NAMED_SERVICES:
+            return " and ".join(wording.service(*divmod(each, 1 << 16)) for each in self.services.tolist())
         ports, kinds = int(np.count_nonzero((protocols == TCP) | (protocols == UDP))), distinct(protocols)
         return wording.counted(ports, "port") if ports >= kinds else wording.counted(kinds, "IP protocol")
 

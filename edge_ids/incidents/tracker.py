@@ -17,7 +17,7 @@ from edge_ids.incidents.events import Event, Kind
 from edge_ids.incidents.evidence import Evidence
 from edge_ids.incidents.incident import Incident
 from edge_ids.incidents.pile import CROWDED
-from edge_ids.incidents.stream import Stream, streams_of
+from edge_ids.incidents.stream import Stream
 
 GATHER_MS = 400
 _OVERLAP_MS = 15_000  # an incident explains other evidence for this long after its own
@@ -44,8 +44,10 @@ class Tracker:
         return sum(docket.pile.shed for docket in self._dockets.values())
 
     def observe(self, evidence: Sequence[Evidence]) -> None:
-        """None of it may be older than what was observed before."""
-        streams = streams_of(each for each in evidence if not each.finding and len(each.clues))
+        """It must be `combined`, and none of it may be older than what was observed before."""
+        streams = {
+            each.attack_class: Stream(each.clues) for each in evidence if not each.finding and len(each.clues)
+        }
         findings = [each for each in evidence if each.finding and len(each.clues)]
         findings.sort(key=_time)
         findings.reverse()

@@ -65,7 +65,7 @@ _FLOOD = AttackClass(
     ),
     describe=_describe,
     technique=_mechanism,
-    explained_by=("bruteforce", "exfiltration"),
+    explained_by=("bruteforce", "exfiltration", "spoofing"),
 )
 DDOS = replace(
     _FLOOD, name="ddos", signature=Signature(9_000_003, "Distributed flood", _CATEGORY, 1, NETWORK_DENIAL)

@@ -19,8 +19,10 @@ _PORTS_SHOWN = 12
 
 def _probes_widely(clues: Clues) -> bool:
     """Failures that share neither host nor port are a client whose peers have gone, as in BitTorrent."""
-    probes = one_for_each_service(clues.compress((clues["weight"] > 0) & ~has(clues, REPLY)))
-    widest = max(most_alike(hash_host(probes, "dst_ip")), most_alike(service(probes)))
+    served = has(clues, ACCEPTED) & has(clues, PAYLOAD)
+    probes = one_for_each_service(clues.compress((clues["weight"] > 0) & ~has(clues, REPLY) & ~served))
+    closed = probes.compress(~has(probes, ACCEPTED))  # ports that all are open were known beforehand
+    widest = max(most_alike(hash_host(closed, "dst_ip")), most_alike(service(probes)))
     return bool(widest >= max(_LEAST_SERVICES, len(probes) ** 0.5)) or _fingerprints(clues)
 
 
