@@ -66,9 +66,6 @@ class Training(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         categories = {name: values for name, values in self.categories.items() if name in columns}
         return msgspec.structs.replace(self, columns=columns, categories=categories)
 
-    def __contains__(self, name: str) -> bool:
-        return getattr(self, name) is not None
-
 
 class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION

@@ -23,8 +23,10 @@ def graph(body: str, **constants: ArrayLike) -> onnx.GraphProto:
     return parsed
 
 
-def chain(steps: Sequence[onnx.GraphProto], inputs: int, outputs: int) -> onnx.ModelProto:
-    """A model that feeds each step's last output to the next step."""
+def join(
+    steps: Sequence[onnx.GraphProto], inputs: int | None = None, outputs: int | None = None
+) -> onnx.GraphProto:
+    """A graph that feeds each step's last output to the next step."""
     nodes: list[onnx.NodeProto] = []
     constants: list[onnx.TensorProto] = []
     latest = INPUT
@@ -34,14 +36,18 @@ def chain(steps: Sequence[onnx.GraphProto], inputs: int, outputs: int) -> onnx.M
         constants += renamed.initializer
         latest = renamed.output[-1].name
     nodes.append(onnx.helper.make_node("Identity", [latest], [OUTPUT]))
-    whole = onnx.helper.make_graph(
+    return onnx.helper.make_graph(
         nodes, "edge-ids", [_matrix(INPUT, inputs)], [_matrix(OUTPUT, outputs)], constants
     )
+
+
+def chain(steps: Sequence[onnx.GraphProto], inputs: int, outputs: int) -> onnx.ModelProto:
+    """The joined steps as a model."""
     opsets = [onnx.helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]
     return onnx.helper.make_model(
-        whole, ir_version=IR_VERSION, opset_imports=opsets, producer_name="edge-ids"
+        join(steps, inputs, outputs), ir_version=IR_VERSION, opset_imports=opsets, producer_name="edge-ids"
     )
 
 
-def _matrix(name: str, columns: int) -> onnx.ValueInfoProto:
+def _matrix(name: str, columns: int | None) -> onnx.ValueInfoProto:
     return onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["rows", columns])

@@ -15,21 +15,25 @@ from sklearn.svm import SVC
 
 from edge_ids.batch.arrays import Array
 from selection.data.splitting import hold_out, sample
-from selection.models.graphs import graph
+from selection.models.graphs import graph, join
+from selection.models.quantiles import Quantiles
 
 PENALTY = 100.0
-_GAMMAS = (1.0, 10.0, 100.0, 1000.0)  # over the total variance; of equally good ones the first is taken
+_GAMMAS = (1.0, 10.0, 30.0, 100.0, 300.0)  # over the total variance; of equally good ones the first is taken
 _TUNING_ROWS = 5_000
 SHARPNESS = 2.0  # on the margin of a two-class machine, the winner scores 98%
 
 
 @dataclass(frozen=True)
 class SupportVectors:
+    quantiles: Quantiles
     machine: SVC
 
     @classmethod
     def fit(cls, rows: Array, labels: Array, weights: Array, seed: int) -> Self:
         """The kernel's width is the one of `_GAMMAS` that does best on rows held out of a sample."""
+        quantiles = Quantiles.fit(rows)
+        rows = quantiles.apply(rows)
         unit = 1 / (float(rows.var(axis=0).sum()) or 1.0)
 
         def fitted(gamma: float, places: Array) -> SVC:
@@ -45,10 +49,10 @@ class SupportVectors:
             gamma = max(
                 _GAMMAS, key=lambda g: fitted(g, fit).score(rows[check], labels[check], weights[check])
             )
-        return cls(fitted(gamma, np.arange(len(rows))))
+        return cls(quantiles, fitted(gamma, np.arange(len(rows))))
 
     def scores(self, rows: Array) -> Array:
-        margins = self.machine.decision_function(rows).reshape(len(rows), -1)
+        margins = self.machine.decision_function(self.quantiles.apply(rows)).reshape(len(rows), -1)
         duels, signs = self._duels()
         scores: Array = softmax((margins[:, duels] * signs).min(axis=2) * SHARPNESS, axis=1)
         return scores
@@ -56,7 +60,7 @@ class SupportVectors:
     def graph(self) -> onnx.GraphProto:
         vectors, gamma = self.machine.support_vectors_, self.machine.gamma
         duels, signs = self._duels()
-        return graph(
+        kernel = graph(
             """
             wide = Cast<to = 11>(x)
             length = ReduceSumSquare<axes = [1]>(wide)
@@ -79,6 +83,7 @@ class SupportVectors:
             duels=duels,
             signs=(signs * SHARPNESS).astype(np.float32),
         )
+        return join([self.quantiles.graph(), kernel])
 
     def _pairs(self) -> Array:
         return np.array(list(combinations(range(len(self.machine.classes_)), 2)))

@@ -13,8 +13,9 @@ from edge_ids.features.catalogue import Extractor
 from edge_ids.flows.meter import Meter
 from edge_ids.flows.stream import snapshots
 from edge_ids.flows.timeouts import Timeouts
-from edge_ids.incidents.classes import FLOOD, NORMAL
+from edge_ids.incidents.classes import EXFILTRATION, FLOOD, NORMAL, SCAN
 from edge_ids.model.file import Model, Thresholds
+from selection.data.datasets.labels import ATTACK
 from selection.data.manifest import Capture
 from selection.scenarios import BENIGN_SCENARIOS, EVERYDAY
 from selection.training.calibration import UNSEEN_NUMBERS, calibrate
@@ -25,8 +26,8 @@ _EVERYDAY_SCENARIOS, _EACH_LOOKALIKE = 80, 6
 _ROWS_OF_EACH, _ROWS_OF_A_CAPTURE, _ROWS_OF_A_SERVICE = 150, 4000, 12
 _OUTCOME = ("answered", "refused", "is_multicast", "is_udp", "duration")
 _FLOW_MODEL = Thresholds(confidence=0.8, memory_seconds=30.0)
-# A model without host features flags every failed connection, so it needs more than one that has them.
-_LEAST_EVIDENCE = {FLOOD: 70.0, "scan": 20.0, "exfiltration": 15.0}
+# Without host features, a model flags every failed connection, and cannot tell a theft from an upload.
+_LEAST_EVIDENCE = {FLOOD: 70.0, SCAN.name: 8.0, EXFILTRATION.name: 100.0}
 _STEADY_LOOKALIKES = ("dead_server", "outage", "stale_connections", "internet_noise")
 
 
@@ -84,5 +85,10 @@ def calibrate_on_benign(model: Model, seed: int, extra_captures: Sequence[Path] 
     benign = scenarios([EVERYDAY], seed, range(UNSEEN_NUMBERS, UNSEEN_NUMBERS + 40))
     benign += scenarios(_STEADY_LOOKALIKES, seed, range(UNSEEN_NUMBERS, UNSEEN_NUMBERS + 2))
     found = calibrate(model, _FLOW_MODEL, benign + [Capture(path, NORMAL) for path in extra_captures], 1.0)
-    evidence = {name: max(needed, _LEAST_EVIDENCE.get(name, 0)) for name, needed in found.evidence.items()}
+    peaks = found.evidence
+    if ATTACK in peaks:  # the daemon calls such a flow a scan or a flood, by its extent
+        peaks = {FLOOD: peaks[ATTACK]}
+    evidence = _LEAST_EVIDENCE | {
+        name: max(peak, _LEAST_EVIDENCE.get(name, 0)) for name, peak in peaks.items()
+    }
     return msgspec.structs.replace(found, evidence=evidence)

@@ -16,6 +16,7 @@ from edge_ids.decode.packets import ICMP, TCP, UDP
 from edge_ids.features.flow import FLOW_FEATURES
 from edge_ids.incidents.classes import FLOOD, NORMAL, family
 from selection.data.datasets.benchmark import computable_features, times
+from selection.data.datasets.labels import ATTACK
 from selection.data.splitting import is_among
 from selection.options import SearchOptions
 from selection.printing import say
@@ -37,7 +38,7 @@ def widen_for_gateway(problem: Problem, options: SearchOptions, benign: Sequence
     random = np.random.default_rng([seed, 2])
     most = max(MIN_EVERYDAY_ROWS, int(EVERYDAY_SHARE * len(problem.train_y)))
     # One flow's first second cannot tell DoS from DDoS, so all young floods go to one class.
-    floods = [place for place, name in enumerate(problem.alert_classes) if family(name) == FLOOD]
+    floods = [place for place, name in enumerate(problem.alert_classes) if family(name) in (FLOOD, ATTACK)]
     whole = problem.train_x[np.isin(problem.train_y, floods)]
     young = young_floods(problem.names, whole, random)[: int(YOUNG_SHARE * len(problem.train_y))]
     everyday = [everyday_rows(problem.names, seed, benign), one_way_rows(problem.names, seed)]
