@@ -75,7 +75,10 @@ class ReachWindows:
         """`local` says whether each target is in the home network."""
         counts = np.zeros((6, len(flows)), np.float32)
         failed, excused = np.zeros((2, len(flows)), bool)
-        opening = snapshots.is_new(flows) & ~traits.is_multicast(flows)
+        opening = snapshots.is_new(flows) & (~traits.is_multicast(flows) | traits.is_ping(flows))
+        opening |= (
+            flows["src_port"] == traits.DHCP_SERVER_PORT
+        )  # which often answers in one endless broadcast
         if len(rows := np.flatnonzero(opening)):
             new = flows if len(rows) == len(flows) else flows.take(rows)
             failed[rows] = _has_failed(new, one_sided)
