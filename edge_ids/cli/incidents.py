@@ -9,7 +9,7 @@ from edge_ids.errors import EdgeIdsError
 from edge_ids.incidents.classes import ATTACK_CLASSES
 from edge_ids.outputs.eve import encode
 from edge_ids.report import text, words
-from edge_ids.report.advice import advice
+from edge_ids.report.advice import advice, commands
 from edge_ids.response.targets import require_host
 from edge_ids.settings import Settings, values
 from edge_ids.site.store import decisions, history, inventory
@@ -113,6 +113,7 @@ def _explain(state_dir: Path, typed: str, as_json: bool) -> None:
     )
     click.echo(text.incident_summary(incident, more))
     click.echo(f"\n{click.wrap_text(advice(incident), 100)}")
+    click.echo("".join(f"  {line}\n" for line in commands(incident)), nl=False)
 
 
 def _write_evidence(state_dir: Path, typed: str, path: Path) -> None:

@@ -12,7 +12,7 @@ from edge_ids.incidents import wording
 from edge_ids.outputs.health_report import Report
 from edge_ids.outputs.table import printable
 from edge_ids.report import words
-from edge_ids.report.advice import advice
+from edge_ids.report.advice import advice, commands
 from edge_ids.report.timeline import COLUMNS, timeline
 from edge_ids.site.device import DAY_MS, Contact, Device
 from edge_ids.site.store import decisions, history, inventory
@@ -56,7 +56,7 @@ def page(state_dir: Path, since: int | None, health: Report | None = None, silen
         return sorted(device.contacts, key=lambda each: (each.is_habit, -each.last_seen))[:most_contacts]
 
     return _template().render(
-        sensor=health.sensor if health else note.sensor if note else "edge-ids",
+        sensor=health.sensor if health else note.sensor if note else "Site",
         health=health,
         silence=silence,
         note=note,
@@ -93,7 +93,13 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    helpers = {"words": words, "wording": wording, "advice": advice, "vendor_of": vendor_of}
+    helpers = {
+        "words": words,
+        "wording": wording,
+        "advice": advice,
+        "commands": commands,
+        "vendor_of": vendor_of,
+    }
     return environment.get_template("page.html", globals=helpers | {"columns": COLUMNS})
 
 

@@ -23,6 +23,7 @@ RESOLVER_FILES = (
     "/run/NetworkManager/no-stub-resolv.conf",
     "/run/dnsmasq/resolv.conf",
 )
+_GATEWAY, _ROUTER = "this gateway", "a router of this gateway"
 _NO_HOST = ("0.0.0.0/8", "127.0.0.0/8", "224.0.0.0/3", "::/127", "::ffff:0:0/96", "ff00::/8")
 
 
@@ -56,9 +57,13 @@ class Guard:
             self._spare(host, role)
         self._read_neighbours()
 
+    def passes_on(self, mac: str) -> bool:
+        """Whether this MAC is on other hosts' packets too."""
+        return self._roles.get(values.mac(mac)) in (_GATEWAY, _ROUTER)
+
     def aimed(self, block: Block) -> Block:
         """The frames of a host beyond a router carry that router's MAC, so only its address names it."""
-        if block.address and block.mac and values.mac(block.mac) in self._roles:
+        if block.address and block.mac and self.passes_on(block.mac):
             address = ip_address(block.address)
             if not any(address in network for network in self._on_link):
                 return replace(block, mac=None)
@@ -97,12 +102,12 @@ class Guard:
     def _read_routes(self) -> None:
         for link in _ip("address", "show"):
             own = [_network(each["local"]) for each in link.get("addr_info", ()) if "local" in each]
-            self._protect([*own, *_macs(link.get("address"))], "this gateway")
+            self._protect([*own, *_macs(link.get("address"))], _GATEWAY)
         for route in _ip("route", "show", "table", "all"):
             hops = [
                 hop.get("gateway") or hop.get("via", {}).get("host") for hop in route.get("nexthops", [route])
             ]
-            self._protect(map(_network, filter(None, hops)), "a router of this gateway")
+            self._protect(map(_network, filter(None, hops)), _ROUTER)
             if route.get("type") == "broadcast":
                 self._protect([_network(route["dst"])], "no single host")
             elif not any(hops) and route["dst"] != "default" and route.get("type", "unicast") == "unicast":

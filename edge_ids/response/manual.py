@@ -7,17 +7,21 @@ from edge_ids.response import firewall
 from edge_ids.response.guard import Guard, spared_by
 from edge_ids.response.targets import Host, blocks_of, find_host
 from edge_ids.settings import Settings
+from edge_ids.site.device import Device
 from edge_ids.site.store import decisions, history, inventory
-from edge_ids.site.store.database import STORE_FILE, Database, opened
+from edge_ids.site.store.database import STORE_FILE, opened
 from edge_ids.site.store.decisions import MAX_BLOCKS, Block
 
 
 def block(settings: Settings, typed: str, seconds: float, force: bool) -> list[Block]:
     was_set_up, guard = firewall.is_set_up(), Guard(spared_by(settings))
     with opened(settings.state_dir, create=True) as database:
-        blocks, standing = blocks_of(database, typed, seconds), decisions.blocks(database)
+        devices, standing = inventory.devices(database), decisions.blocks(database)
+        for device in devices:  # the kernel knows a router before the traffic has shown it
+            device.router |= bool(device.mac and guard.passes_on(device.mac))
+        blocks = blocks_of(database, devices, typed, seconds)
         if not force:
-            _require_no_objection(database, guard, blocks)
+            _require_no_objection(guard, [each for each in devices if each.router], blocks)
         if len(standing) + len(blocks) > MAX_BLOCKS:
             raise EdgeIdsError(
                 f"{len(standing):,} hosts are blocked already; use the firewall itself for more."
@@ -28,11 +32,10 @@ def block(settings: Settings, typed: str, seconds: float, force: bool) -> list[B
     return blocks
 
 
-def _require_no_objection(database: Database, guard: Guard, blocks: list[Block]) -> None:
-    # A bridge may have no route, so that only the traffic shows which device is the router.
-    routers = [each for each in inventory.devices(database) if each.router]
+def _require_no_objection(guard: Guard, routers: list[Device], blocks: list[Block]) -> None:
+    """A bridge may have no route, so that only the traffic shows which device is the router."""
     for each in blocks:
-        is_router = any(router.mac == each.mac or each.address in router.addresses for router in routers)
+        is_router = any(router.key == each.mac or each.address in router.addresses for router in routers)
         if objection := guard.objection(each) or (is_router and f"{each.host} acts as a router"):
             raise EdgeIdsError(f"{objection}, so it is not blocked; add --force if you are sure.")
 

@@ -69,7 +69,7 @@ def test_an_ipv6_address_is_blocked(lan, on_gateway):
 
 def test_an_outside_attacker_is_blocked_and_not_the_mac_that_carried_it(lan, on_gateway, tmp_path):
     outsider = incident(src_ip=SERVER, src_mac=GATEWAY_MAC, outside=True)
-    fill(tmp_path / "state", [outsider], [device(1, router=True)])
+    fill(tmp_path / "state", [outsider], [device(1, addresses=["10.77.0.1", SERVER])])
     on_gateway("block", outsider.short_id)
     assert lan.is_cut_off(lan.suspect, SERVER)
     assert lan.reaches(lan.suspect, lan.upstream.address)
