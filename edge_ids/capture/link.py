@@ -62,8 +62,11 @@ class Link:
     def has_frames(self) -> bool:
         return self._ring is not None and self._ring.has_frames()
 
-    def is_filling(self) -> bool:
-        return self._ring is not None and self._ring.is_filling()
+    def fullness(self) -> float:
+        return self._ring.fullness() if self._ring else 0
+
+    def largest_block(self) -> int:
+        return self._ring.largest_block() if self._ring else 0
 
     def drops(self) -> int:
         return self._earlier_drops + (self._ring.drops() if self._ring else 0)

@@ -13,10 +13,14 @@ from edge_ids.capture.tally import total
 from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
 from edge_ids.errors import EdgeIdsError
 
-TICK_MS = 400  # the pipeline has a fixed cost for each call, so packets wait in the kernel's buffer
+# The pipeline has a fixed cost for each call, so frames wait in the kernel's buffer for a tick. While no
+# link shows a burst, they wait for several: whatever could be urgent, such as a scan, is a burst.
+TICK_MS, CALM_MS = 600, 2_000
+_BURST_FRAMES, _CALM_AFTER_MS = 16, 3_000  # in one block of the ring; since the last such block
 KERNEL_DELAY_MS = 2 * BLOCK_TIMEOUT_MS + 30  # a block is handed over within two timeouts
-_NAP_MS, _BUSY_NAP_MS = 100, 25  # between looks at how full the buffers are
-_REFRESH_MS = 750
+_NAP_MS, _LEAST_NAP_MS = 200, 10  # between looks at how full the buffers are
+_REFRESH_MS = 1_000
+_WORTH_READING = 0.35  # of a buffer
 _MOST_FRAMES = 24_576  # read in one poll, from all links together
 _DRAIN_SECONDS = 3.0
 
@@ -45,7 +49,8 @@ class LiveCapture:
         self.feeds: list[Feed] = []
         self._sieve, self._buffer_megabytes = sieve, buffer_megabytes
         self._now = self._polled_at = self._refreshed_at = self.clock.now()
-        self._hurried = False  # the last poll did not wait for its tick
+        self._read_at = self._burst_at = self._now
+        self._nap = _NAP_MS
         self._past_links: list[Link] = []
         with self.switching_to(interfaces, bpf, may_be_missing=True):
             pass
@@ -108,13 +113,16 @@ class LiveCapture:
 
     def poll(self, tick_ms: int = TICK_MS) -> tuple[Traffic, int]:
         """Wait for a tick or a filling buffer. Returns traffic, and a time that no later frame precedes."""
-        nap, self._hurried = _BUSY_NAP_MS if self._hurried else _NAP_MS, False
-        while (wait := self._polled_at + tick_ms - self.clock.now()) > 0:
-            self._hurried = any(feed.link.is_filling() for feed in self.feeds)
-            if self._hurried:
-                break
-            time.sleep(min(wait, nap) / 1000)
+        fullness = self._wait(self._polled_at + tick_ms)
         self._polled_at = self.clock.now()
+        if any(feed.link.largest_block() >= _BURST_FRAMES for feed in self.feeds):
+            self._burst_at = self._polled_at
+        is_calm = self._polled_at - self._burst_at > _CALM_AFTER_MS and fullness < _WORTH_READING
+        if is_calm and tick_ms >= TICK_MS and self._polled_at + tick_ms - self._read_at <= CALM_MS:
+            return NO_TRAFFIC, self._now
+        # At the present rate, a buffer is worth reading again after one nap.
+        nap = (self._polled_at - self._read_at) * 1.1 * _WORTH_READING / max(fullness, 0.01)
+        self._nap, self._read_at = min(max(int(nap), _LEAST_NAP_MS), _NAP_MS), self._polled_at
         for feed in self.feeds:
             self._collect(feed)
         if self._polled_at - self._refreshed_at >= _REFRESH_MS:
@@ -128,6 +136,15 @@ class LiveCapture:
         until, deadline = self.clock.now() + STEP_MS, time.monotonic() + _DRAIN_SECONDS
         while self._now <= until and time.monotonic() < deadline:
             yield self.poll(BLOCK_TIMEOUT_MS)
+
+    def _wait(self, until: int) -> float:
+        """Returns the share of the fullest buffer that is in use."""
+        while True:
+            fullness, wait = max(feed.link.fullness() for feed in self.feeds), until - self.clock.now()
+            if wait <= 0 or fullness >= _WORTH_READING:
+                return fullness
+            since_read = self.clock.now() - self._read_at
+            time.sleep(min(wait, self._nap - since_read % self._nap) / 1000)
 
     def _collect(self, feed: Feed) -> None:
         share = _MOST_FRAMES // len(self.feeds)

@@ -69,37 +69,42 @@ class Ring:
     def __init__(self, name: str, bpf: str | None, buffer_bytes: int) -> None:
         with Probe(name) as probe:
             self._link_type, instructions = probe.link_type, kernel_filter(probe, bpf)
-        self._blocks = buffer_bytes // _BLOCK_BYTES
         self._next = self._drops = 0
-        try:
-            with ExitStack() as undo:
-                self._open(name, instructions, undo)
-                self._resources = undo.pop_all()
-        except OSError as error:
-            raise CaptureError(error.strerror) from error
-
-    def _open(self, name: str, instructions: Array, resources: ExitStack) -> None:
         kind = socket.SOCK_DGRAM if self._link_type == _COOKED else socket.SOCK_RAW
         protocol = socket.htons(_ALL_PROTOCOLS) if name == "any" else 0  # else nothing comes before `bind`
-        self._socket = link = resources.enter_context(socket.socket(socket.AF_PACKET, kind, protocol))
+        try:
+            with ExitStack() as undo:
+                self._socket = undo.enter_context(socket.socket(socket.AF_PACKET, kind, protocol))
+                self._start(name, instructions, buffer_bytes // _BLOCK_BYTES)
+                undo.pop_all()
+        except OSError as error:
+            raise CaptureError(error.strerror or str(error)) from error
+
+    def _start(self, name: str, instructions: Array, blocks: int) -> None:
+        link = self._socket
         program = struct.pack("HP", len(instructions), instructions.ctypes.data)
         link.setsockopt(socket.SOL_SOCKET, _ATTACH_FILTER, program)
         link.setsockopt(_SOL_PACKET, _VERSION, _TPACKET_V3)
-        layout = _BLOCK_BYTES, self._blocks  # of the blocks, and again of "frames", which V3 only checks
+        layout = _BLOCK_BYTES, blocks  # of the blocks, and again of "frames", which V3 only checks
         link.setsockopt(_SOL_PACKET, _RX_RING, struct.pack("7I", *layout, *layout, BLOCK_TIMEOUT_MS, 0, 0))
-        memory = resources.enter_context(mmap.mmap(link.fileno(), _BLOCK_BYTES * self._blocks))
-        self._bytes = resources.enter_context(memoryview(memory))
-        self._words = resources.enter_context(self._bytes.cast("I"))
+        memory = mmap.mmap(link.fileno(), _BLOCK_BYTES * blocks)
+        self._bytes = memoryview(memory)
+        self._headers = np.frombuffer(memory, np.uint32).reshape(blocks, -1)[:, : _LENGTH + 1]
         if name != "any":
             membership = struct.pack("iHH8x", socket.if_nametoindex(name), _PROMISCUOUS, 0)
             link.setsockopt(_SOL_PACKET, _ADD_MEMBERSHIP, membership)
             link.bind((name, _ALL_PROTOCOLS))
 
     def has_frames(self) -> bool:
-        return self._is_ready(0)
+        return bool(self._headers[self._next, _STATUS] & _READY)
 
-    def is_filling(self) -> bool:
-        return self._is_ready(self._blocks // 3)
+    def fullness(self) -> float:
+        """The share of the blocks that wait to be read."""
+        return np.count_nonzero(self._headers[:, _STATUS]) / len(self._headers)
+
+    def largest_block(self) -> int:
+        """The most frames that one of the waiting blocks holds."""
+        return int(self._headers[:, _COUNT].max(initial=0, where=self._headers[:, _STATUS] > 0))
 
     def has_failed(self) -> bool:
         """Whether the interface has gone down or away since this was last asked."""
@@ -112,28 +117,25 @@ class Ring:
 
     def read(self, enough: int) -> Frames | None:
         """The frames of the blocks that are ready, or of the first that hold `enough`."""
-        words, headers, count = self._words, [], 0
-        while count < enough and len(headers) < self._blocks and self._is_ready(len(headers)):
-            headers.append(self._header(len(headers)))
-            count += words[headers[-1] + _COUNT]
-        if not headers:
+        blocks = (self._next + np.arange(len(self._headers))) % len(self._headers)
+        is_ready = self._headers[blocks, _STATUS] & _READY
+        blocks = blocks[: len(blocks) if is_ready.all() else is_ready.argmin()]
+        if not len(blocks):
             return None
         self.drops()  # takes the ring's lock, after which ARM too must show all that the kernel wrote
-        used = (self._bytes[4 * at + words[at + _FIRST] : 4 * at + words[at + _LENGTH]] for at in headers)
-        data = bytearray().join([*used, PADDING])
-        for at in headers:
-            words[at + _STATUS] = 0
-        self._next += len(headers)
+        headers = self._headers[blocks]
+        taken = headers[:, _COUNT].cumsum().searchsorted(enough) + 1
+        blocks, headers = blocks[:taken], headers[:taken]
+        spans = (_BLOCK_BYTES * blocks[:, None] + headers[:, _FIRST:]).tolist()
+        data = bytearray().join([*(self._bytes[start:end] for start, end in spans), PADDING])
+        self._headers[blocks, _STATUS] = 0
+        self._next, count = (int(blocks[-1]) + 1) % len(self._headers), int(headers[:, _COUNT].sum())
         return _frames(data, _records(data, count), self._link_type) if count else None
 
     def close(self) -> None:
-        self._resources.close()
-
-    def _header(self, ahead: int) -> int:
-        return (self._next + ahead) % self._blocks * (_BLOCK_BYTES // 4)
-
-    def _is_ready(self, ahead: int) -> bool:
-        return bool(self._words[self._header(ahead) + _STATUS] & _READY)
+        """The ring goes with the last view of it."""
+        self._socket.close()
+        del self._bytes, self._headers
 
 
 def _records(data: bytearray, count: int) -> Array:

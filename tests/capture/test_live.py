@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from edge_ids.batch.arrays import join_records
-from edge_ids.capture import live_clock
-from edge_ids.capture.live import TICK_MS, LiveCapture
+from edge_ids.capture import live, live_clock
+from edge_ids.capture.live import CALM_MS, TICK_MS, LiveCapture
 from edge_ids.decode.packets import NO_PACKETS
 from tests.support.frames import tcp_frame
 from tests.support.waiting import until
@@ -68,6 +68,17 @@ def test_a_poll_waits_for_its_tick_unless_the_buffer_is_filling(wire):
         assert time.monotonic() - began > 0.99 * TICK_MS / 1000
         wire.peer.inject(probes(range(15_000)), "tap_a")
         assert len(capture.poll(tick_ms=600_000)[0]) > 5_000
+
+
+def test_a_calm_link_is_read_seldom_and_a_burst_at_the_next_tick(wire, monkeypatch):
+    monkeypatch.setattr(live, "_CALM_AFTER_MS", 0)
+    monkeypatch.setattr(live, "CALM_MS", 1000 * CALM_MS)
+    with LiveCapture(["tap_a"]) as capture:
+        wire.peer.inject(probes([1]), "tap_a")
+        assert len(capture.poll()[0]) == 0
+        wire.peer.inject(probes(range(500)), "tap_a")
+        until(lambda: capture.feeds[0].link.largest_block() > 100)
+        assert capture.poll()[0].packets["dst_port"][0] == 1
 
 
 @pytest.mark.parametrize("step", [5 * YEAR_MS, -YEAR_MS, 3000, -3000])
