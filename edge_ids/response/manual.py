@@ -2,6 +2,8 @@
 
 import os
 
+from msgspec.structs import replace
+
 from edge_ids.errors import EdgeIdsError
 from edge_ids.response import firewall
 from edge_ids.response.guard import Guard, spared_by
@@ -17,9 +19,7 @@ def block(settings: Settings, typed: str, seconds: float, force: bool) -> list[B
     was_set_up, guard = firewall.is_set_up(), Guard(spared_by(settings))
     with opened(settings.state_dir, create=True) as database:
         devices, standing = inventory.devices(database), decisions.blocks(database)
-        for device in devices:  # the kernel knows a router before the traffic has shown it
-            device.router |= bool(device.mac and guard.passes_on(device.mac))
-        blocks = blocks_of(database, devices, typed, seconds)
+        blocks = blocks_of(database, [_as_the_kernel_knows(each, guard) for each in devices], typed, seconds)
         if not force:
             _require_no_objection(guard, [each for each in devices if each.router], blocks)
         if len(standing) + len(blocks) > MAX_BLOCKS:
@@ -30,6 +30,11 @@ def block(settings: Settings, typed: str, seconds: float, force: bool) -> list[B
             decisions.add_block(database, each)
         firewall.place([*([] if was_set_up else standing), *blocks])
     return blocks
+
+
+def _as_the_kernel_knows(device: Device, guard: Guard) -> Device:
+    """It knows a router before the traffic has shown it."""
+    return replace(device, router=True) if device.mac and guard.passes_on(device.mac) else device
 
 
 def _require_no_objection(guard: Guard, routers: list[Device], blocks: list[Block]) -> None:
