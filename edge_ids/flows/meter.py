@@ -30,8 +30,9 @@ from edge_ids.flows.counting import add_up
 from edge_ids.flows.snapshots import FLOW, NEWS, WIDTH, Flows, column, columns
 from edge_ids.flows.timeouts import Timeouts
 
-MAX_FLOWS = 65_536
-_MAX_BATCH = 16_384  # keeps a batch's packet counts within 16 bits
+MAX_FLOWS = 49_152
+_MAX_BATCH = 24_576  # keeps a batch's packet counts within 16 bits
+_CROWDED_BATCH = 6_144  # where most packets are a flow of their own, and take a row each
 _EARLY_AGES_MS = np.array([800, 2_000, 5_000, 10_000])
 _EARLY_GRAIN_MS = np.gcd.reduce(_EARLY_AGES_MS)
 _EARLY_DUE_AGES = _EARLY_AGES_MS.repeat(np.diff(_EARLY_AGES_MS, prepend=0) // _EARLY_GRAIN_MS)
@@ -86,6 +87,7 @@ class Meter:
         self._due = np.full(capacity, _NEVER)
         self._last_seen = np.zeros(capacity, np.int64)
         self._established = np.zeros(capacity, bool)
+        self._is_crowded = True
         self._slots_touched = 0  # a quiet network uses only the first few
         self._next_due = _NEVER
         self._next_sweep = 0
@@ -105,8 +107,17 @@ class Meter:
 
     def feed_in_pieces(self, packets: Packets, now: int) -> Iterator[Flows]:
         """As `feed`, for less memory when a flood's whole table falls due at once. Must be run to its end."""
-        for start in range(0, len(packets), self._batch):
-            self._count(np.ascontiguousarray(packets[start : start + self._batch]))
+        while True:
+            size = min(self._batch, _CROWDED_BATCH) if self._is_crowded else self._batch
+            size = -(-len(packets) // (-(-len(packets) // size) or 1))  # in equal parts
+            if size:
+                self._count(np.ascontiguousarray(packets[:size]))
+            if not len(packets := packets[size:]):
+                break
+            yield from self._advance(self.now)
+        yield from self._advance(now)
+
+    def _advance(self, now: int) -> Iterator[Flows]:
         self.now = max(self.now, now)
         if self.now >= self._next_due:
             touched = self._due[: self._slots_touched]
@@ -213,6 +224,7 @@ class Meter:
             self._ready.append(rows.take(leaving, axis=0))
             rows = rows.compress(stays, axis=0)
         self._store(groups.keys, slots, rows, known & ~resumes)
+        self._is_crowded = 2 * len(steps.first) > len(packets)
         self.packets += len(packets)
         self.flows += int(fresh.sum())
 

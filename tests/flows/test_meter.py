@@ -135,13 +135,13 @@ def test_offloaded_sizes_do_not_overflow():
 
 
 def test_a_full_table_falls_due_in_bounded_pieces_in_order():
-    flood = packets(np.arange(60_000) // 100, src=np.arange(60_000) + 100)
+    flood = packets(np.arange(40_000) // 100, src=np.arange(40_000) + 100)
     retries = packets([900, 3000], src=100)
     meter = Meter(Timeouts())
     pieces = list(meter.feed_in_pieces(join_records([flood, retries]), 9000))
     assert max(map(len, pieces)) < 10_000
     flows = join_records(pieces)
-    assert flows["flow_id"].tolist() == [*range(60_000), 0, 0]
+    assert flows["flow_id"].tolist() == [*range(40_000), 0, 0]
 
 
 def test_pings_are_a_flow_apart_from_other_icmp():
