@@ -13,7 +13,7 @@ from selection.data.tables.cells import key, parse_number, tidy
 
 MAX_COLUMNS = 2_000
 ZEEK_JOINT = "   "  # IoT-23 adds its labels to the last field with this between them
-_HEAD_CHARACTERS = 1 << 20
+MAX_LINE = 1 << 20
 _HEAD_RECORDS = 500
 _SEPARATORS = "\t;|,"  # on a tie the comma loses, because it may be a decimal mark
 # Numbers whose mark cannot be one that groups thousands.
@@ -57,14 +57,14 @@ class _Record:
 
 def sniff(text: str, name: str, expected: Expected) -> Dialect:
     """From the start of a file."""
-    head = text[:_HEAD_CHARACTERS]
+    head = text[:MAX_LINE]
     if not head.strip():
         raise NotATableError(f"{name} is empty; check the export that made it.")
     if head.count("\0") > len(head) / 100 or head.startswith('{"'):
         raise NotATableError(f"{name} is not a table of delimited text; save it as CSV UTF-8 or Parquet.")
     lines = io.StringIO(head, newline="").readlines()
     if len(text) > len(head) and not lines.pop().endswith("\n") and not lines:
-        raise NotATableError(f"{name} has a line of over {_HEAD_CHARACTERS >> 20} MB, which is the limit.")
+        raise NotATableError(f"{name} has a line of over {MAX_LINE >> 20} MB, which is the limit.")
     if zeek := _zeek_dialect(lines):
         return zeek
     readings = {separator: list(_records(lines, separator)) for separator in _SEPARATORS}

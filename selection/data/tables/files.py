@@ -13,7 +13,7 @@ import webencodings
 
 from edge_ids.errors import EdgeIdsError
 
-BLOCK_BYTES = 2 << 20
+BLOCK_BYTES = 4 << 20
 MAX_PARTS = 10_000
 # Real tables shrink to a fiftieth at best; a decompression bomb shrinks to a thousandth.
 MAX_EXPANSION, FREE_EXPANSION_BYTES = 200, 64 << 20

@@ -1,7 +1,7 @@
 """One part of a table, text or Parquet, as named columns in batches of rows."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from itertools import compress
 from typing import IO, Any
 
@@ -11,11 +11,11 @@ import pyarrow.csv
 
 from edge_ids.errors import EdgeIdsError
 from selection.data.tables.cells import TableBatch, key
-from selection.data.tables.dialect import MAX_COLUMNS, ZEEK_JOINT, Dialect, Expected, sniff
+from selection.data.tables.dialect import MAX_COLUMNS, MAX_LINE, ZEEK_JOINT, Dialect, Expected, sniff
 from selection.data.tables.files import BLOCK_BYTES, Part
 
 _PARQUET_CELLS = 2_000_000
-_LONGEST_READ = 16 * BLOCK_BYTES  # two blocks of nothing but escapes stay below it
+_LONGEST_BLOCK = 8 * BLOCK_BYTES  # one of nothing but escapes stays below it
 
 
 class Sheet:
@@ -53,45 +53,43 @@ class Sheet:
                     table = table.append_column(column, pa.repeat(text, len(table)))
                 yield TableBatch(table, decimal_commas)
         except (pa.ArrowException, OSError) as error:
-            if "straddl" in str(error):
-                raise EdgeIdsError(
-                    f"{self.part} has a line of over 1 MB, which is the limit, or a quote that never closes."
-                ) from error
             raise self._damaged(error) from error
 
     def _text_tables(self, dialect: Dialect, keys: list[str]) -> Iterator[pa.Table]:
         joined = self._stored[dialect.width - 1 :]  # more than one where Zeek's labels share a field
         fields = self._stored[: dialect.width]
         read = [column for column in fields if column in keys or (column == joined[0] and joined[1:])]
-        with closing(_Utf8(self.part.text(), dialect.start)) as stream:
-            if stream.is_empty:
-                return
-            reader = pyarrow.csv.open_csv(
-                stream,
-                pyarrow.csv.ReadOptions(column_names=fields, use_threads=False, block_size=_LONGEST_READ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=dialect.separator,
-                    quote_char=False if dialect.is_zeek else '"',
-                    newlines_in_values=not dialect.is_zeek,
-                    invalid_row_handler=self._skip_misshapen,
-                ),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(read, pa.string()),
-                    include_columns=read,
-                    null_values=["", "(empty)"] if dialect.is_zeek else [""],
-                    strings_can_be_null=True,
-                    check_utf8=False,
-                ),
-            )
-            try:
-                for rows in reader:
-                    table = pa.Table.from_batches([rows])
-                    yield _split_joined(table, joined).select(keys) if joined[1:] else table
-            finally:
-                # Arrow reads ahead in a thread, which must be out of the file before Python may exit.
-                stream.end()
-                with suppress(pa.ArrowException, EdgeIdsError, OSError):
-                    reader.read_all()
+        reading = pyarrow.csv.ReadOptions(column_names=fields, use_threads=False, block_size=_LONGEST_BLOCK)
+        parsing = pyarrow.csv.ParseOptions(
+            delimiter=dialect.separator,
+            quote_char=False if dialect.is_zeek else '"',
+            newlines_in_values=True,
+            invalid_row_handler=self._skip_misshapen,
+        )
+        converting = pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(read, pa.string()),
+            include_columns=read,
+            null_values=["", "(empty)"] if dialect.is_zeek else [""],
+            strings_can_be_null=True,
+            check_utf8=False,
+        )
+        for block in self._whole_rows(dialect.start):
+            table = pyarrow.csv.read_csv(pa.BufferReader(block.encode()), reading, parsing, converting)
+            yield _split_joined(table, joined).select(keys) if joined[1:] else table
+
+    def _whole_rows(self, start: int) -> Iterator[str]:
+        """Arrow's streaming reader would call Python from its own thread, which can abort an early exit."""
+        pieces = self.part.text()
+        text = next(pieces, "")[start:]
+        for piece in pieces:
+            cut = _last_row_end(text)
+            if len(text) - cut > MAX_LINE:
+                raise EdgeIdsError(f"{self.part} has a line of over {MAX_LINE >> 20} MB, which is the limit.")
+            if cut:
+                yield text[:cut]
+            text = text[cut:] + piece
+        if text:
+            yield text
 
     def _skip_misshapen(self, row: pyarrow.csv.InvalidRow) -> str:
         is_remark = self._dialect and self._dialect.is_zeek and row.text.startswith("#")
@@ -125,25 +123,16 @@ class Sheet:
         return EdgeIdsError(f"{self.part} is cut off or damaged ({str(error)[:120]}); get a fresh copy.")
 
 
-class _Utf8:
-    """Pieces of text, from `start` in the first, as the file that Arrow reads. Each piece is one block."""
-
-    closed = False
-
-    def __init__(self, pieces: Iterator[str], start: int) -> None:
-        self._pieces = pieces
-        self._first = next(pieces, "")[start:] + next(pieces, "")
-        self.is_empty = not self._first
-
-    def read(self, size: int) -> bytes:
-        piece, self._first = self._first or next(self._pieces, ""), ""
-        return piece.encode()
-
-    def end(self) -> None:
-        self._pieces = iter(())
-
-    def close(self) -> None:
-        self.end()
+def _last_row_end(text: str) -> int:
+    """Just past the last line end that is outside quotes, or else past the last of all."""
+    ending = "\n" if "\n" in text else "\r"
+    last = cut = text.rfind(ending)
+    quotes = text.count('"', 0, cut) if '"' in text else 0
+    while quotes % 2 and cut > max(0, last - MAX_LINE // 2):
+        earlier = text.rfind(ending, 0, cut)
+        quotes -= text.count('"', max(0, earlier), cut)
+        cut = earlier
+    return (last if quotes % 2 else cut) + 1
 
 
 def _split_joined(table: pa.Table, columns: list[str]) -> pa.Table:

@@ -114,7 +114,7 @@ def test_a_folder_of_parts_matches_columns_by_name(tmp_path):
         load_table(source, SearchOptions())
 
 
-@given(block=st.integers(200, 400), ending=st.sampled_from(["\n", "\r\n", "\r"]))
+@given(block=st.integers(60, 400), ending=st.sampled_from(["\n", "\r\n", "\r"]))
 def test_rows_and_quoted_line_breaks_survive_any_block_size(load, block, ending):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(files, "BLOCK_BYTES", block)
