@@ -12,7 +12,8 @@ import numpy as np
 from edge_ids.batch.arrays import Array
 
 NO_GUESSES = np.zeros(0, np.intp)
-_WORD_BITS = 32
+_WORD_BITS = 16
+_POOR_GUESSES = 16  # with a break after fewer than this many, it is quicker to walk all
 _SCAN_BYTES = 1 << 18  # fit the processor's cache
 
 
@@ -23,6 +24,8 @@ def walk(start: int, end: int, guesses: Array, sizes: Array, size_at: Callable[[
     """
     following = guesses + sizes
     run_ends = np.append(np.flatnonzero(following[:-1] != guesses[1:]), len(guesses) - 1)
+    if len(run_ends) > 1 + len(guesses) // _POOR_GUESSES:
+        guesses = NO_GUESSES
     parts, position = [NO_GUESSES], start
     while position < end:
         first = guesses.searchsorted(position)
@@ -43,15 +46,15 @@ def walk(start: int, end: int, guesses: Array, sizes: Array, size_at: Callable[[
 
 
 def find_pairs(data: Array, pair: int) -> Array:
-    """Where an array of bytes holds a native 16-bit value: the first such place in each 64 bytes, at most."""
-    size = (len(data) - 1) // 64 * 64
-    words = np.empty(size // 64, np.uint32)  # one bit for each two bytes
+    """Where an array of bytes holds a native 16-bit value: the first such place in each 32 bytes, at most."""
+    size = (len(data) - 1) // 32 * 32
+    words = np.empty(size // 32, np.uint16)  # one bit for each two bytes
     for start in range(0, size, _SCAN_BYTES):
         piece = data[start : min(start + _SCAN_BYTES, size) + 1]
         found = piece[:-1].view(np.uint16) == pair
         found |= piece[1:].view(np.uint16) == pair
-        words[start // 64 : (start + _SCAN_BYTES) // 64] = np.packbits(found, bitorder="little").view("<u4")
+        words[start // 32 : (start + _SCAN_BYTES) // 32] = np.packbits(found, bitorder="little").view("<u2")
     places = np.flatnonzero(words != 0)
     words = words.take(places)
-    halves = _WORD_BITS * places + np.bitwise_count(~words & words - np.uint32(1))
+    halves = _WORD_BITS * places + np.bitwise_count(~words & words - np.uint16(1))
     return np.asarray(2 * halves + (data[:size].view(np.uint16).take(halves) != pair))
