@@ -8,8 +8,12 @@ from edge_ids.decode.traffic import Traffic
 from edge_ids.facts.dhcp import DhcpReader
 from edge_ids.facts.dns import DnsReader
 from edge_ids.facts.fact import Fact
+from edge_ids.facts.icmp import IcmpReader
+from edge_ids.facts.logins import LoginReader
 from edge_ids.facts.neighbours import NeighbourReader
+from edge_ids.facts.publishes import PublishReader
 from edge_ids.facts.reader import Batch, Reader
+from edge_ids.facts.sightings import SightingReader
 
 _BATCH_FRAMES = 50_000  # within what a budget can group at once
 
@@ -21,6 +25,10 @@ class FactReader:
             NeighbourReader(),
             DhcpReader(),
             DnsReader(),
+            IcmpReader(),
+            LoginReader(),
+            PublishReader(),
+            SightingReader(),
         )
 
     def read(self, traffic: Traffic) -> list[Fact]:

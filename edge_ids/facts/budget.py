@@ -22,24 +22,26 @@ class Tally:
         self._windows = np.zeros(1 << bits, np.uint32)
         self._counts = np.zeros(1 << bits, np.uint32)
 
-    def add(self, keys: Array, windows: Array) -> tuple[Array, Array]:
-        """For each row, how often its key came before in its window, and whether the table knew the key.
+    def add(self, keys: Array, windows: Array, amounts: Array | None = None) -> tuple[Array, Array]:
+        """For each row, its key's count before it in its window, and whether the table knew the key.
 
         The top bits of a key are its slot, and the low 32 its mark.
         """
         spare = np.uint64(64) - self._bits
         groups = group(keys >> spare << np.uint64(16))
         slots, by_slot = groups.keys.astype(np.intp), groups.runs
-        marks, windows = keys.take(groups.order).astype(np.uint32), windows.take(groups.order)
+        marks, windows = (values.take(groups.order).astype(np.uint32) for values in (keys, windows))
         known = marks == by_slot.previous(marks, self._marks[slots])
         goes_on = known & (windows == by_slot.previous(windows, self._windows[slots]))
         streaks = Runs(by_slot.begins | ~goes_on)
         carried = np.zeros(len(keys), np.int64)
         carried[by_slot.first] = self._counts[slots] * goes_on[by_slot.first]
-        before = np.arange(len(keys)) + streaks.spread(carried[streaks.first] - streaks.first)
+        amounts = np.ones(len(keys), np.int64) if amounts is None else amounts.take(groups.order)
+        before = amounts.cumsum() - amounts
+        before += streaks.spread(carried[streaks.first] - before[streaks.first])
         last = by_slot.last
         self._marks[slots], self._windows[slots] = marks[last], windows[last]
-        self._counts[slots] = before[last] + 1
+        self._counts[slots] = before[last] + amounts[last]
         return before.take(groups.inverse), known.take(groups.inverse)
 
 
@@ -58,7 +60,7 @@ class Budget:
 
     def admit(self, sources: Array, time: Array) -> Array:
         """For each packet, how many it stands for, or 0 to skip it. `sources` are any whole numbers."""
-        windows = (time // WINDOW_MS).astype(np.uint32)
+        windows = time // WINDOW_MS
         sent, known = self._sources.add(mix(sources.astype(np.uint64), np.ones(1, np.uint64)), windows)
         counts = _sampled(sent, self._source_share)
         within = np.flatnonzero(sent < self._source_share)

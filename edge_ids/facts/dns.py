@@ -119,13 +119,14 @@ def _records(message: bytes, at: int, count: int) -> Iterator[tuple[int, int, by
 @lru_cache(1024)
 def _answer(message: bytes) -> tuple[str, int, int, tuple[Address, ...], int, int]:
     name, asked_type, end = _question(message)
-    addresses, data = [], b""
+    addresses, data = [], []
     for _, kind, value in _records(message, end, int.from_bytes(message[6:8])):
         if _ADDRESS_BYTES.get(kind) == len(value):
             addresses.append(address_from(value))
         elif kind == asked_type:
-            data += value
-    return name, asked_type, message[3] & 15, tuple(addresses), len(data), zlib.crc32(data)
+            data.append(value)
+    size, checksum = sum(map(len, data)), sum(map(zlib.crc32, data))  # servers shuffle the records
+    return name, asked_type, message[3] & 15, tuple(addresses), size, checksum
 
 
 @lru_cache(256)

@@ -28,6 +28,18 @@ class Headers(msgspec.Struct, frozen=True, gc=False):
     payload_size: int  # as sent, however little was captured
     count: int  # the packets that this one stands for: 1, or many in a flood that is only sampled
 
+    def reversed(self) -> "Headers":
+        """As if the packet had gone the other way."""
+        return msgspec.structs.replace(
+            self,
+            src_ip=self.dst_ip,
+            dst_ip=self.src_ip,
+            src_mac=self.dst_mac,
+            dst_mac=self.src_mac,
+            src_port=self.dst_port,
+            dst_port=self.src_port,
+        )
+
 
 class Fact(msgspec.Struct, frozen=True, gc=False):
     headers: Headers

@@ -8,17 +8,19 @@ from typing import ClassVar, Protocol
 import numpy as np
 from dpkt import UnpackError
 
+from edge_ids.batch.addresses import Address
 from edge_ids.batch.arrays import Array
 from edge_ids.batch.hashing import hash_address
+from edge_ids.decode.frames import gather
 from edge_ids.decode.packets import TCP, UDP, Packets
 from edge_ids.decode.traffic import Traffic, packet_end
 from edge_ids.facts.budget import Budget
 from edge_ids.facts.fact import Fact, Headers, address_from
 
-DNS, DHCP_SERVER, DHCP_CLIENT, KERBEROS, DHCP6_CLIENT, DHCP6_SERVER = 53, 67, 68, 88, 546, 547
-SIP, MDNS = 5060, 5353
+_READ_PORTS = (53, 67, 68, 88, 161, 546, 547, 5060, 5353)
+DNS, DHCP_SERVER, DHCP_CLIENT, KERBEROS, SNMP, DHCP6_CLIENT, DHCP6_SERVER, SIP, MDNS = _READ_PORTS
 _IS_READ_PORT = np.zeros(1 << 16, bool)
-_IS_READ_PORT[[DNS, DHCP_SERVER, DHCP_CLIENT, KERBEROS, DHCP6_CLIENT, DHCP6_SERVER, SIP, MDNS]] = True
+_IS_READ_PORT[list(_READ_PORTS)] = True
 _PLAIN_FIELDS = ("src_mac", "dst_mac", "src_port", "dst_port", "protocol", "vlan_id", "payload_size")
 # What dpkt, struct and slicing raise on bytes that are not what they should be.
 MALFORMED = (UnpackError, struct.error, IndexError, ValueError)
@@ -45,30 +47,48 @@ class Batch:
         )
         return places, self.traffic.frames.take(places)
 
-    def packets(self, places: Array, counts: Array) -> Iterator[tuple[Headers, bytes]]:
-        """Each frame's headers, and its bytes after the IP header or, if it has ports, after those."""
+    @cached_property
+    def heads(self) -> tuple[Array, Array]:
+        """The places of the frames with a TCP payload or a rare UDP one, and its first two bytes.
+
+        Those that begin with eight zeros are left out. This is the only look that bulk traffic gets.
+        """
+        frames = self.traffic.frames
+        is_read = self.protocol == TCP
+        is_read[self.rare[0]] = True
+        places = np.flatnonzero(is_read & (frames["payload_size"] > 0))
+        words = gather(self.traffic.data, "<u8", frames["payload_at"][places])
+        filled = np.flatnonzero(words)
+        return places.take(filled), words.take(filled).astype(np.uint16)
+
+    def first_bytes(self, rows: Packets, count: int) -> Array:
+        """A matrix of the start of each payload, with zeros after its end."""
+        starts = rows["payload_at"]
+        matrix = gather(self.traffic.data, f"V{count}", starts).view(np.uint8).reshape(-1, count)
+        return np.asarray(matrix * (np.arange(count) < (packet_end(rows) - starts)[:, None]))
+
+    def headers(self, places: Array, counts: Array | int = 1) -> Iterator[Headers]:
         rows = self.traffic.frames.take(places)
-        has_ports = (rows["protocol"] == TCP) | (rows["protocol"] == UDP)
-        inner = np.where(has_ports, rows["payload_at"], rows["transport_at"])
-        starts = np.where(rows["ip_version"] == 0, rows["network_at"], inner).tolist()
         widths = np.where(rows["ip_version"] == 6, 16, 4).tolist()
-        ends = (_addresses(rows[field].tobytes(), widths) for field in ("src_ip", "dst_ip"))
-        headers = map(
+        return map(
             Headers,
             (places + self._first_number).tolist(),
             rows["time"].tolist(),
-            *ends,
+            *(_addresses(rows[field].tobytes(), widths) for field in ("src_ip", "dst_ip")),
             *(rows[name].tolist() for name in _PLAIN_FIELDS),
-            counts.tolist(),
+            np.broadcast_to(counts, len(rows)).tolist(),
         )
-        data = self.traffic.data
-        bodies = (
-            bytes(data[start:end]) for start, end in zip(starts, packet_end(rows).tolist(), strict=True)
-        )
-        return zip(headers, bodies, strict=True)
+
+    def bodies(self, rows: Packets) -> Iterator[bytes]:
+        """The payload of TCP and UDP, and the whole message of ICMP and ARP."""
+        has_ports = (rows["protocol"] == TCP) | (rows["protocol"] == UDP)
+        inner = np.where(has_ports, rows["payload_at"], rows["transport_at"])
+        starts, data = np.where(rows["ip_version"] == 0, rows["network_at"], inner), self.traffic.data
+        for start, end in zip(starts.tolist(), packet_end(rows).tolist(), strict=True):
+            yield bytes(data[start:end])
 
 
-def _addresses(packed: bytes, widths: list[int]) -> list[object]:
+def _addresses(packed: bytes, widths: list[int]) -> list[Address]:
     return [address_from(packed[16 * row : 16 * row + width]) for row, width in enumerate(widths)]
 
 
@@ -117,8 +137,9 @@ class MessageReader:
             return []
         rows = rows.compress(picked)
         counts = self._budget.admit(self.sources(batch.traffic, rows), rows["time"])
-        facts: list[Fact] = []
-        for headers, body in batch.packets(places[picked][counts > 0], counts[counts > 0]):
+        admitted, facts = counts > 0, list[Fact]()
+        every_headers = batch.headers(places[picked][admitted], counts[admitted])
+        for headers, body in zip(every_headers, batch.bodies(rows.compress(admitted)), strict=True):
             try:
                 facts += self.parse(headers, body)
             except MALFORMED:

@@ -1,0 +1,106 @@
+"""Floods of ARP and neighbour messages, and the denial of every address that a host tries to take."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+
+from edge_ids.batch.addresses import Address
+from edge_ids.detectors.protocols.link.ledger import Act, Entry, Ledger, LinkRule
+from edge_ids.detectors.protocols.memory import Fading, Recent, Table
+from edge_ids.detectors.protocols.reports import Reports
+from edge_ids.facts.neighbours import Probe
+from edge_ids.incidents.classes import DOS, SPOOFING
+from edge_ids.incidents.evidence import Finding
+from edge_ids.incidents.scopes import Scope
+from edge_ids.incidents.techniques import NETWORK_DENIAL
+
+_STORM_MS = 10_000
+_NEW_PAIRS, _REPEATS = 800, 1_500
+_DENIED_ADDRESSES, _DENIALS_MS, _PROBE_MS = 4, 300_000, 1_500
+
+
+class Storms(LinkRule):
+    def __init__(self, ledger: Ledger, reports: Reports) -> None:
+        super().__init__(ledger, reports)
+        self._new_pairs: defaultdict[int, Fading] = defaultdict(lambda: Fading(_STORM_MS))  # by VLAN
+        self._repeats: Table[Hashable, tuple[Fading, Address]] = Table(1024)
+
+    def hear_claim(self, entry: Entry) -> None:
+        claim, act, tenure, _ = entry
+        headers, mac = claim.headers, tenure.station.mac
+        if tenure.since == claim.time and act is not Act.ANSWER:
+            pairs = self._new_pairs[headers.vlan_id].add(headers.count, claim.time)
+            is_new_station = tenure.station.since == claim.time
+            if self.reports.reaches(pairs, _NEW_PAIRS) and (
+                is_new_station or len(tenure.station.tenures) > 8
+            ):
+                self._accuse_forger(entry, round(pairs), is_new_station)
+        elif act is Act.SEARCH and not tenure.forged:
+            key = headers.vlan_id, mac, claim.peer
+            repeats, _ = self._repeats.use(key) or self._repeats.add(key, (Fading(_STORM_MS), claim.peer))
+            count = round(repeats.add(headers.count, claim.time))
+            is_storm = self.reports.reaches(count, _REPEATS) and count > headers.count + 16
+            if is_storm and (case := self.reports.charge(("storm", key), headers, count, claim.time - 1000)):
+                reason = f"Asked for {claim.peer} about {case.total:,} times in {case.span}"
+                finding = Finding(reason=reason, count=case.total, technique=NETWORK_DENIAL)
+                self.blame(DOS, case, headers, finding, mac, claim.peer, presumed=claim.address)
+
+    def _accuse_forger(self, entry: Entry, pairs: int, is_new_station: bool) -> None:
+        claim, _, tenure, _ = entry
+        headers, tenure.forged = claim.headers, True
+        if case := self.reports.charge(("forgeries", headers.vlan_id), headers, pairs, claim.time - 1000):
+            reason = (
+                f"About {case.total:,} claims to addresses in {case.span}, each with a new address or MAC"
+            )
+            scope = Scope.SOURCE if is_new_station else Scope.SOURCE_MAC
+            finding = Finding(reason=reason, scope=scope, count=case.total)
+            self.blame(SPOOFING, case, headers, finding, tenure.station.mac, claim.peer)
+
+
+class Denials(LinkRule):
+    """A host asks whether an address is free before it takes it, and believes anybody who says no."""
+
+    def __init__(self, ledger: Ledger, reports: Reports) -> None:
+        super().__init__(ledger, reports)
+        self._probes: Table[Hashable, Probe] = Table(1024)
+        self._denied: Table[Hashable, Recent[Address]] = Table(256)
+
+    def hear_probe(self, probe: Probe) -> None:
+        vlan = probe.headers.vlan_id
+        station, holders = (
+            self.ledger.station(vlan, probe.mac),
+            self.ledger.holders(vlan, probe.address, probe.time),
+        )
+        is_searching = station is not None and (station.serves_leases or station.has_other(probe.address))
+        if all(each.forged for each in holders) and not (is_searching and probe.address.version == 4):
+            self._probes.add((vlan, probe.address), probe)
+
+    def hear_claim(self, entry: Entry) -> None:
+        claim, act, tenure, _ = entry
+        if (
+            act in (Act.SEARCH, Act.CHECK)
+            or (probe := self._probes.get((claim.headers.vlan_id, claim.address))) is None
+        ):
+            return
+        headers, mac = claim.headers, tenure.station.mac
+        if (
+            claim.time - probe.time > _PROBE_MS
+            or probe.mac in (mac, claim.mac)
+            or self.reports.is_trusted(mac, None)
+        ):
+            return
+        key = headers.vlan_id, probe.mac
+        denied = self._denied.use(key) or self._denied.add(key, Recent(_DENIALS_MS, 64))
+        denied.add(claim.address, claim.time)
+        # A sweep by probes is answered by many real hosts, each for an address that it goes on using.
+        is_sweep = claim.address.version == 4 and len(tenure.station.tenures) < len(denied)
+        if is_sweep or not self.reports.reaches(len(denied), _DENIED_ADDRESSES):
+            return
+        tenure.forged = True
+        for address, _ in denied:
+            if address in tenure.station.tenures:
+                tenure.station.tenures[address].forged = True
+        if case := self.reports.charge(("denial", headers.vlan_id), headers, len(denied), denied.since):
+            reason = f"Told {probe.mac.hex(':')} {case.total:,} times in {case.span} that an address is taken"
+            own = self.ledger.own_address(headers, probe.mac, claim.address.version)
+            finding = Finding(reason=reason, scope=Scope.SOURCE, count=case.total, quiet_seconds=120)
+            self.blame(SPOOFING, case, headers, finding, mac, own or next(iter(denied))[0])

@@ -1,0 +1,59 @@
+"""Finds, by arrays, the segments with which a login begins, on any port."""
+
+import numpy as np
+
+from edge_ids.batch.arrays import Array
+from edge_ids.facts.logins.binary import Kerberos, Mqtt, MySql, PostgreSql, Smb, Snmp, Vnc
+from edge_ids.facts.logins.dialogue import Dialogue
+from edge_ids.facts.logins.shapes import OUTLINES, Outlined, Rdp
+from edge_ids.facts.logins.ssh import Ssh
+from edge_ids.facts.logins.text import Imap, Redis, Sasl, Telnet, UserAndPassword
+from edge_ids.facts.logins.web import Web
+from edge_ids.facts.reader import Batch
+
+_DIALOGUES: tuple[type[Dialogue], ...] = (
+    *(Web, Ssh, Telnet, UserAndPassword, Sasl, Imap, Redis),
+    *(Mqtt, Smb, Kerberos, MySql, PostgreSql, Vnc, Snmp, Rdp),
+)
+# Each is a dialogue, whether its client sends the segment, and how that begins.
+OPENINGS = [
+    (dialogue, by_client, start)
+    for dialogue in _DIALOGUES
+    for by_client, starts in ((True, dialogue.client_openings), (False, dialogue.server_openings))
+    for start in starts
+]
+_WIDTH = 24
+_STARTS = np.array([list(start.ljust(_WIDTH, b"?")) for _, _, start in OPENINGS], np.uint8)
+_MASKS = (ord("?") != _STARTS) * np.uint8(255)
+_VALUES = _STARTS & _MASKS
+
+# Where the handshake starts a dialogue: payloads may be missing, and Telnet may begin with any text.
+_BY_PORT: dict[int, type[Dialogue]] = {22: Ssh, 2222: Ssh, 2323: Telnet}
+IS_LOGIN_PORT = np.zeros(1 << 16, bool)
+IS_LOGIN_PORT[[*_BY_PORT, *OUTLINES]] = True
+
+
+def _possible_heads() -> Array:
+    fits = np.arange(256, dtype=np.uint8) & _MASKS[:, :2, None] == _VALUES[:, :2, None]
+    return np.asarray((fits[:, 1, :, None] & fits[:, 0, None, :]).any(axis=0).ravel())
+
+
+_MAY_OPEN = _possible_heads()  # by the first two bytes, the second being the higher
+
+
+def find_openings(batch: Batch) -> tuple[Array, Array]:
+    """The places of the segments, and for each its index in OPENINGS."""
+    places, heads = batch.heads
+    places = places.compress(_MAY_OPEN.take(heads))
+    if not len(places):
+        return places, places
+    words = batch.first_bytes(batch.traffic.frames.take(places), _WIDTH).view(np.uint64)
+    masks, values = _MASKS.view(np.uint64), _VALUES.view(np.uint64)
+    rows, openings = np.nonzero(words[:, :1] & masks[:, 0] == values[:, 0])
+    fits = (words[rows] & masks[openings] == values[openings]).all(axis=1)
+    rows, first = np.unique(rows[fits], return_index=True)
+    return places[rows], openings[fits][first]
+
+
+def dialogue_on(port: int) -> Dialogue:
+    return _BY_PORT[port]() if port in _BY_PORT else Outlined(OUTLINES[port])
