@@ -24,7 +24,7 @@ from benchmarks.usual_stack import usual_fitness
 from edge_ids.batch.arrays import Array
 from selection.data.datasets.loading import load_table
 from selection.optimizers import OPTIMIZERS
-from selection.optimizers.base import THRESHOLD, Budget, Candidates
+from selection.optimizers.base import THRESHOLD, Budget, Proposals
 from selection.options import PAPER_DATASETS, SearchOptions, Source
 from selection.search.driver import CachedFitness, minimize
 from selection.search.fitness import KnnFitness
@@ -81,7 +81,7 @@ def ratio_per_evaluation(rows: dict[str, Any], optimizer: str) -> float:
     fitness = KnnFitness(**rows)
     cached = CachedFitness(fitness)
 
-    def objective(batch: Candidates) -> Array:
+    def objective(batch: Proposals) -> Array:
         asked.append(batch.positions > THRESHOLD)
         return cached(batch)
 

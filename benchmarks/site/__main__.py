@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 
 import benchmarks.site.situations  # noqa: F401
-from benchmarks.site.site import SITUATIONS
+from benchmarks.site.lab import SITUATIONS
 
 COLUMNS = ("path", "kind", "label", "attackers", "victims", "attacker_macs", "made", "detail")
 SEALED = ["unshare", "--net", "--mount", "--pid", "--ipc", "--fork", "--kill-child", "--mount-proc"]

@@ -24,7 +24,7 @@ def shell(script: str) -> None:
 
 
 class Process:
-    def __init__(self, host: "Host", script: str) -> None:
+    def __init__(self, host: "LabHost", script: str) -> None:
         self._script = script
         with tempfile.NamedTemporaryFile(dir=FOLDER, delete=False) as log:
             self._log = Path(log.name)
@@ -57,7 +57,7 @@ class Process:
         self._process.wait()
 
 
-class Host:
+class LabHost:
     def __init__(self, bridge: str, number: int, version: int) -> None:
         self.name = f"{bridge}{number}"
         self.mac = _mac(bridge, number)

@@ -7,8 +7,8 @@ import sys
 import time
 
 import benchmarks.site.situations  # noqa: F401
+from benchmarks.site.lab import SITUATIONS, Lab
 from benchmarks.site.network import make_bridges
-from benchmarks.site.site import SITUATIONS, Site
 
 BEFORE_SECONDS, AFTER_SECONDS = 8, 5  # of ordinary traffic alone
 
@@ -19,7 +19,7 @@ def record(name: str, capture: int) -> dict[str, str]:
         sys.exit("A recording needs namespaces of its own: run python -m benchmarks.site.")
     situation = SITUATIONS[name]
     make_bridges()
-    site = Site(situation.version, situation.dhcp)
+    site = Lab(situation.version, situation.dhcp)
     listen = f"tcpdump -Z root -i lan -B 16384 -s {situation.snap_length} -w -"
     with subprocess.Popen(listen.split(), stdout=capture, stderr=subprocess.PIPE, text=True) as tcpdump:
         try:

@@ -1,6 +1,6 @@
 """The servers. Each has one account, and those with a login accept only its password."""
 
-from benchmarks.site.network import CLOUD, FOLDER, NETWORKS, Host, Process, shell
+from benchmarks.site.network import CLOUD, FOLDER, NETWORKS, LabHost, Process, shell
 
 USER, PASSWORD = "owner", "correct-horse"
 REALM = "SITE.TEST"
@@ -30,12 +30,12 @@ def write(name: str, text: str) -> str:
     return str(FOLDER / name)
 
 
-def dnsmasq(host: Host, options: str, port: int = 53) -> Process:
+def dnsmasq(host: LabHost, options: str, port: int = 53) -> Process:
     plain = "--keep-in-foreground --conf-file=/dev/null --pid-file --no-hosts --no-resolv --no-ping"
     return host.serve(f"dnsmasq {plain} --dhcp-leasefile=/tmp/{host.name}.leases {options}", port)
 
 
-def gateway_services(gateway: Host, internet: Host, dhcp: bool) -> None:
+def gateway_services(gateway: LabHost, internet: LabHost, dhcp: bool) -> None:
     ipv4, ipv6 = NETWORKS["lan"]
     dnsmasq(internet, f"--address=/{VENDOR}/{CLOUD[0]}10 --address=/{VENDOR}/{CLOUD[1]}10 --address=/#/")
     dnsmasq(
@@ -47,7 +47,7 @@ def gateway_services(gateway: Host, internet: Host, dhcp: bool) -> None:
     )
 
 
-def web(host: Host) -> None:
+def web(host: LabHost) -> None:
     settings = f"""
         daemon off; master_process off; pid /tmp/{host.name}.pid; error_log /dev/null;
         events {{ worker_connections 900; }}
@@ -63,7 +63,7 @@ def web(host: Host) -> None:
     host.serve(f"nginx -c {write(host.name + '.nginx', settings)}", 443)
 
 
-def mqtt(host: Host) -> Process:
+def mqtt(host: LabHost) -> Process:
     settings = f"""
         user root
         password_file {FOLDER}/mqtt.passwords
@@ -75,12 +75,12 @@ def mqtt(host: Host) -> Process:
     return host.serve(f"mosquitto -c {write('mosquitto.conf', settings)}", 8883)
 
 
-def ssh(host: Host, port: int = 22) -> None:
+def ssh(host: LabHost, port: int = 22) -> None:
     shell("mkdir -p /run/sshd")
     host.serve(f"/usr/sbin/sshd -D -e -f /dev/null -h {FOLDER}/host_key -p {port}", port)
 
 
-def ftp(host: Host) -> None:
+def ftp(host: LabHost) -> None:
     settings = """
         listen=NO
         listen_ipv6=YES
@@ -94,29 +94,29 @@ def ftp(host: Host) -> None:
     host.serve(f"vsftpd {write('vsftpd.conf', settings)}", 21)
 
 
-def telnet(host: Host, port: int = 23) -> None:
+def telnet(host: LabHost, port: int = 23) -> None:
     host.serve(f"socat TCP6-LISTEN:{port},fork,reuseaddr EXEC:/usr/sbin/telnetd,nofork", port)
 
 
-def echo(host: Host, port: int) -> None:
+def echo(host: LabHost, port: int) -> None:
     """Also a Modbus device, as far as writing one register goes: the answer repeats the request."""
     host.serve(f"socat TCP6-LISTEN:{port},fork,reuseaddr PIPE", port)
 
 
-def mysql(host: Host) -> None:
+def mysql(host: LabHost) -> None:
     account = write("account.sql", f"CREATE USER {USER} IDENTIFIED BY '{PASSWORD}';")
     plain = "--no-defaults --user=root --datadir=/tmp/mysql --innodb-log-file-size=4M --skip-name-resolve"
     host.do(f"mariadb-install-db {plain} --skip-test-db")
     host.serve(f"mariadbd {plain} --socket=/tmp/mysql.socket --init-file={account}", 3306)
 
 
-def smb(host: Host) -> None:
+def smb(host: LabHost) -> None:
     settings = write("smb.conf", f"[global]\nload printers = no\n[files]\npath = {FOLDER}/www")
     host.do(f"printf '%s\\n' {PASSWORD} {PASSWORD} | smbpasswd -c {settings} -sa {USER}")
     host.serve(f"smbd --foreground --configfile={settings}", 445)
 
 
-def kerberos(host: Host) -> None:
+def kerberos(host: LabHost) -> None:
     realm = f"[libdefaults]\ndefault_realm = {REALM}\n[realms]\n{REALM} = {{\nkdc = {host.url}\n}}"
     host.do(
         f"cp {write('krb5.conf', realm)} /etc/krb5.conf; : > /etc/krb5kdc/kdc.conf;"

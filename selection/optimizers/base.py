@@ -33,14 +33,14 @@ class Budget:
             raise EdgeIdsError("The search has no budget: allow at least one iteration or evaluation.")
 
 
-class Candidates(NamedTuple):
+class Proposals(NamedTuple):
     """Positions to evaluate. One that is not below its cut-off is told as infinity."""
 
     positions: Array
     cutoffs: Array
 
 
-Steps = Generator[Candidates, Array, None]
+Steps = Generator[Proposals, Array, None]
 
 
 class Optimizer(ABC):
@@ -64,7 +64,7 @@ class Optimizer(ABC):
         self.best_fitness = np.inf
         self.curve: list[tuple[int, float]] = []  # (evaluations, best fitness) after each iteration
         self._steps = self._run()
-        self._waiting: Candidates | None = next(self._steps)
+        self._waiting: Proposals | None = next(self._steps)
 
     def first_population(self) -> Array:
         return self.rng.random((self.budget.population, self.dimensions))
@@ -76,11 +76,11 @@ class Optimizer(ABC):
     def iterate(self) -> Steps:
         """One iteration, which must evaluate at least one candidate."""
 
-    def ask(self) -> Candidates | None:
+    def ask(self) -> Proposals | None:
         if self._waiting is None or self.budget.evaluations is None:
             return self._waiting
         left = self.budget.evaluations - self.evaluations
-        return Candidates(self._waiting.positions[:left], self._waiting.cutoffs[:left])
+        return Proposals(self._waiting.positions[:left], self._waiting.cutoffs[:left])
 
     def tell(self, values: Array) -> None:
         asked = self.ask()
@@ -111,12 +111,12 @@ class Optimizer(ABC):
 
     def evaluate(
         self, candidates: Array, cutoffs: Array | float = np.inf
-    ) -> Generator[Candidates, Array, Array]:
+    ) -> Generator[Proposals, Array, Array]:
         """Clip the candidates to the cube, in place, and return their fitness."""
         if not len(candidates):
             return np.empty(0)
         np.clip(candidates, 0, 1, out=candidates)
-        return (yield Candidates(candidates, np.full(len(candidates), cutoffs)))
+        return (yield Proposals(candidates, np.full(len(candidates), cutoffs)))
 
     def move(self, candidates: Array) -> Steps:
         """Every member takes its candidate's place, for better or worse."""
@@ -125,7 +125,7 @@ class Optimizer(ABC):
 
     def improve(
         self, candidates: Array, members: Array | None = None, or_equal: bool = False
-    ) -> Generator[Candidates, Array, Array]:
+    ) -> Generator[Proposals, Array, Array]:
         """Each of the distinct `members` (all by default) moves if its candidate is better. Tells which."""
         members = np.arange(self.size) if members is None else members
         cutoffs = np.nextafter(self.fitness[members], np.inf) if or_equal else self.fitness[members]

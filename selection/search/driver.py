@@ -8,7 +8,7 @@ import numpy as np
 
 from edge_ids.batch.arrays import Array
 from edge_ids.errors import EdgeIdsError
-from selection.optimizers.base import THRESHOLD, Budget, Candidates, Optimizer
+from selection.optimizers.base import THRESHOLD, Budget, Optimizer, Proposals
 from selection.options import DEFAULTS
 from selection.search.fitness import KnnFitness
 from selection.search.methods import MethodLike, load_method
@@ -51,7 +51,7 @@ def search(
 
 
 def minimize(
-    method: Optimizer, objective: Callable[[Candidates], Array], progress: Progress | None = None
+    method: Optimizer, objective: Callable[[Proposals], Array], progress: Progress | None = None
 ) -> None:
     """Ask and tell until the budget is spent."""
     while (asked := method.ask()) is not None:
@@ -68,7 +68,7 @@ class CachedFitness:
         self._fitness = fitness
         self._known: dict[bytes, tuple[float, bool]] = {}  # a value, and whether exact or a lower bound
 
-    def __call__(self, asked: Candidates) -> Array:
+    def __call__(self, asked: Proposals) -> Array:
         masks = np.ascontiguousarray(asked.positions > THRESHOLD)
         return np.array(list(map(self._value, masks, asked.cutoffs.tolist())))
 

@@ -6,7 +6,7 @@ from selection.metrics import RATES
 from selection.options import ScoreName
 
 
-class Measure(NamedTuple):
+class Display(NamedTuple):
     title: str
     format: str = ".2%"
     sign: int = -1  # times this, lower is better
@@ -14,23 +14,23 @@ class Measure(NamedTuple):
 
 _RATE_TITLES = ("Sensitivity", "Specificity", "Precision", "F-measure", "TPR", "TNR", "FPR", "FNR")
 MEASURES = {
-    "fitness": Measure("Fitness", ".4f", 1),
-    "accuracy": Measure("Accuracy"),
-    "balanced_accuracy": Measure("Balanced accuracy"),
-    "macro_f1": Measure("Macro F1"),
-    "mcc": Measure("MCC", ".3f"),
-    "test_accuracy": Measure("Held-out accuracy"),
-    "test_balanced_accuracy": Measure("Held-out balanced"),
-    "test_macro_f1": Measure("Held-out macro F1"),
-    "test_mcc": Measure("Held-out MCC", ".3f"),
-    "test_attack_accuracy": Measure("Attack or normal"),
-    "novel_accuracy": Measure("Unlike training: accuracy"),
-    "novel_balanced_accuracy": Measure("Unlike training: balanced"),
-    "n_features": Measure("Features", ".1f", 1),
-    "evaluations": Measure("Evaluations", ".0f", 1),
-    "seconds": Measure("CPU seconds", ".2f", 1),
+    "fitness": Display("Fitness", ".4f", 1),
+    "accuracy": Display("Accuracy"),
+    "balanced_accuracy": Display("Balanced accuracy"),
+    "macro_f1": Display("Macro F1"),
+    "mcc": Display("MCC", ".3f"),
+    "test_accuracy": Display("Held-out accuracy"),
+    "test_balanced_accuracy": Display("Held-out balanced"),
+    "test_macro_f1": Display("Held-out macro F1"),
+    "test_mcc": Display("Held-out MCC", ".3f"),
+    "test_attack_accuracy": Display("Attack or normal"),
+    "novel_accuracy": Display("Unlike training: accuracy"),
+    "novel_balanced_accuracy": Display("Unlike training: balanced"),
+    "n_features": Display("Features", ".1f", 1),
+    "evaluations": Display("Evaluations", ".0f", 1),
+    "seconds": Display("CPU seconds", ".2f", 1),
 } | {
-    prefix + name: Measure(title, sign=1 if name in ("fpr", "fnr") else -1)
+    prefix + name: Display(title, sign=1 if name in ("fpr", "fnr") else -1)
     for prefix in ("", "test_")
     for name, title in zip(RATES, _RATE_TITLES, strict=True)
 }

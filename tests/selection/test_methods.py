@@ -1,7 +1,9 @@
 import sys
 
 import pytest
+from click.testing import CliRunner
 
+from edge_ids.cli import main
 from edge_ids.errors import EdgeIdsError
 from selection.optimizers import OPTIMIZERS
 from selection.optimizers.base import Budget, Optimizer
@@ -88,3 +90,14 @@ def test_an_iteration_without_yield_from_ends_the_search():
 def test_commas_within_brackets_do_not_part_a_list():
     listed = split_methods("pso gwo, gto(beta=2, w=0.5),my files/a.py:B,")
     assert listed == ["pso", "gwo", "gto(beta=2, w=0.5)", "my files/a.py:B"]
+
+
+def test_select_runs_a_file_of_ones_own_and_the_model_names_it_without_its_path(folder):
+    lines = [f"{n % 7},{n % 5},{'scan' if n % 7 > 3 else 'normal'}" for n in range(100)]
+    (folder / "flows.csv").write_text("\n".join(["a,b,kind", *lines]))
+    table, model = ["--data", f"{folder}/flows.csv", "--label", "kind"], f"{folder}/model.onnx"
+    optimizer = ["--optimizer", f"{folder}/drifting.py:Drift(reach=0.5)"]
+    assert (
+        "Selected 1 of 2" in CliRunner().invoke(main, ["select", *table, *optimizer, "--out", model]).stdout
+    )
+    assert "by drifting:Drift(reach=0.5)" in CliRunner().invoke(main, ["inspect", model]).stdout

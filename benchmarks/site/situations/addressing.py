@@ -3,13 +3,13 @@
 import time
 
 from benchmarks.site import services
-from benchmarks.site.network import Host
+from benchmarks.site.lab import Attack, Lab, lease, repeat, situation
+from benchmarks.site.network import LabHost
 from benchmarks.site.services import write
-from benchmarks.site.site import Attack, Site, lease, repeat, situation
 
 
 @situation(4)
-def arp_spoofing(site: Site) -> Attack:
+def arp_spoofing(site: Lab) -> Attack:
     """arpspoof stands between a device and the gateway for 30 s, and forwards"""
     device = site.devices[3]
     site.laptop.do("echo 1 > /proc/sys/net/ipv4/ip_forward")
@@ -18,14 +18,14 @@ def arp_spoofing(site: Site) -> Attack:
 
 
 @situation(4)
-def arp_spoofing_of_everyone(site: Site) -> Attack:
+def arp_spoofing_of_everyone(site: Lab) -> Attack:
     """arpspoof claims the server's address by broadcast for 20 s"""
     site.laptop.run(f"timeout 20 arpspoof -i eth0 {site.server.ip}", "arp reply", 8)
     return site.by_laptop("spoofing")
 
 
 @situation(6)
-def neighbour_spoofing(site: Site) -> Attack:
+def neighbour_spoofing(site: Lab) -> Attack:
     """forged advertisements claim the server's IPv6 address every 2 s"""
     forge = f"atk6-fake_advertise6 -n 15 -w 2 eth0 {site.server.ip} ff02::1 {site.laptop.mac}"
     site.laptop.run(forge, "Starting advertisement")
@@ -33,7 +33,7 @@ def neighbour_spoofing(site: Site) -> Attack:
 
 
 @situation(6)
-def rogue_router(site: Site) -> Attack:
+def rogue_router(site: Lab) -> Attack:
     """a laptop announces itself as the preferred IPv6 router and name server"""
     site.laptop.do("ip address add fd00:66::1/64 dev eth0 nodad")
     services.dnsmasq(site.laptop, "--enable-ra --dhcp-range=fd00:66::,ra-only --ra-param=eth0,high,4")
@@ -42,7 +42,7 @@ def rogue_router(site: Site) -> Attack:
 
 
 @situation(4)
-def rogue_dhcp(site: Site) -> Attack:
+def rogue_dhcp(site: Lab) -> Attack:
     """a laptop offers leases that name itself as router and name server"""
     services.dnsmasq(site.laptop, f"--dhcp-range={site.lan(200)},{site.lan(220)} --dhcp-authoritative")
     for number in range(100, 104):
@@ -51,7 +51,7 @@ def rogue_dhcp(site: Site) -> Attack:
 
 
 @situation(4)
-def dhcp_starvation(site: Site) -> Attack:
+def dhcp_starvation(site: Lab) -> Attack:
     """one port takes 150 leases in 15 s, under random MACs"""
     card = "ip link add name card$n link eth0 up type macvlan"
     site.laptop.do("echo 1 > /proc/sys/net/ipv6/conf/default/disable_ipv6")
@@ -60,7 +60,7 @@ def dhcp_starvation(site: Site) -> Attack:
 
 
 @situation(4)
-def power_returns(site: Site) -> None:
+def power_returns(site: Lab) -> None:
     """40 devices start within 15 s: each takes a lease, probes and announces it, and joins the broker"""
     started = []
     for number in range(100, 140):
@@ -74,11 +74,11 @@ def power_returns(site: Site) -> None:
 
 
 @situation(4, dhcp=False)
-def dhcp_failover(site: Site) -> None:
+def dhcp_failover(site: Lab) -> None:
     """two ISC servers share one pool and name the same router; then the first one stops"""
     pair = site.host(2), site.host(3)
 
-    def serve(own: Host, peer: Host, role: str) -> str:
+    def serve(own: LabHost, peer: LabHost, role: str) -> str:
         settings = f"""
             failover peer "pair" {{ {role} address {own.ip}; peer address {peer.ip}; port 647; peer port 647;
                 max-response-delay 10; max-unacked-updates 10; load balance max seconds 2; }}
@@ -100,7 +100,7 @@ def dhcp_failover(site: Site) -> None:
 
 
 @situation(4)
-def two_honest_dhcp_servers(site: Site) -> None:
+def two_honest_dhcp_servers(site: Lab) -> None:
     """a second server hands out another range, with the same router and name server"""
     same = f"--dhcp-option=3,{site.gateway.ip} --dhcp-option=6,{site.gateway.ip}"
     services.dnsmasq(site.host(2), f"--dhcp-range={site.lan(11)},{site.lan(19)} {same}")
@@ -109,12 +109,12 @@ def two_honest_dhcp_servers(site: Site) -> None:
 
 
 @situation(4, 6)
-def address_failover(site: Site) -> None:
+def address_failover(site: Lab) -> None:
     """keepalived moves a shared address to a standby host and back"""
     shared, pair = site.lan(5), (site.host(2), site.host(3))
     time.sleep(2)
 
-    def keepalived(host: Host, priority: int) -> str:
+    def keepalived(host: LabHost, priority: int) -> str:
         settings = f"""
             vrrp_instance shared {{
                 interface eth0
@@ -138,7 +138,7 @@ def address_failover(site: Site) -> None:
 
 
 @situation(4)
-def proxy_arp(site: Site) -> None:
+def proxy_arp(site: Lab) -> None:
     """a VPN server answers ARP for the 12 clients behind it, which the laptop pings"""
     vpn = site.host(2)
     vpn.do(f"ip route add local {site.lan('208/28')} dev lo")
@@ -146,7 +146,7 @@ def proxy_arp(site: Site) -> None:
 
 
 @situation(4, 6)
-def moved_address(site: Site) -> None:
+def moved_address(site: Lab) -> None:
     """a laptop goes from cable to Wi-Fi and back, and keeps its address under each MAC"""
     announce = (
         "echo 1 | tee /proc/sys/net/ipv4/conf/eth0/arp_notify > /proc/sys/net/ipv6/conf/eth0/ndisc_notify"

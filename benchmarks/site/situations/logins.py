@@ -1,26 +1,26 @@
 """Password guessing, and honest logins in bulk or with a slip of the finger."""
 
 from benchmarks.site import services
+from benchmarks.site.lab import Attack, Lab, repeat, situation
 from benchmarks.site.services import PASSWORD, SSH, USER, write
-from benchmarks.site.site import Attack, Site, repeat, situation
 
 
-def hydra(site: Site, service: str, guesses: int, tasks: int = 4) -> str:
+def hydra(site: Lab, service: str, guesses: int, tasks: int = 4) -> str:
     wrong = write("guesses", "\n".join(f"summer{number}" for number in range(guesses)))
     target = f"{'-6' * (site.version == 6)} {site.server.ip} {service}"
     return f"hydra -I -V -t {tasks} -l {USER} -P {wrong} {target}"
 
 
-def mariadb(site: Site, password: str) -> str:
+def mariadb(site: Lab, password: str) -> str:
     return f"mariadb --no-defaults -h {site.server.ip} -u {USER} -p{password} -e 'SELECT 6 * 7'"
 
 
-def smbclient(site: Site, password: str) -> str:
+def smbclient(site: Lab, password: str) -> str:
     return f"smbclient //server/files -I {site.server.ip} -W WORKGROUP -U {USER}%{password} -c ls"
 
 
 @situation(4, 6)
-def ssh_guessing(site: Site) -> Attack:
+def ssh_guessing(site: Lab) -> Attack:
     """hydra tries 40 passwords, several in each connection"""
     services.ssh(site.server)
     site.laptop.run(hydra(site, "ssh", 40), "ATTEMPT", 40)
@@ -28,7 +28,7 @@ def ssh_guessing(site: Site) -> Attack:
 
 
 @situation(4)
-def ssh_guessing_on_another_port(site: Site) -> Attack:
+def ssh_guessing_on_another_port(site: Lab) -> Attack:
     """OpenSSH's client tries one password a connection, from the internet, on port 2222"""
     services.ssh(site.server, 2222)
     guesser = site.outsider(66)
@@ -38,7 +38,7 @@ def ssh_guessing_on_another_port(site: Site) -> Attack:
 
 
 @situation(4, 6)
-def ftp_guessing(site: Site) -> Attack:
+def ftp_guessing(site: Lab) -> Attack:
     """hydra tries 40 passwords on vsftpd"""
     services.ftp(site.server)
     site.laptop.run(hydra(site, "ftp", 40), "ATTEMPT", 40)
@@ -46,7 +46,7 @@ def ftp_guessing(site: Site) -> Attack:
 
 
 @situation(4, 6)
-def telnet_guessing(site: Site) -> Attack:
+def telnet_guessing(site: Lab) -> Attack:
     """24 wrong passwords for telnetd and login, one a connection"""
     services.telnet(site.server)
     typed = f"(sleep 2; echo {USER}; sleep 2; echo summer$n; sleep 6) | busybox telnet {site.server.ip} & :"
@@ -55,14 +55,14 @@ def telnet_guessing(site: Site) -> Attack:
 
 
 @situation(4, 6)
-def http_guessing(site: Site) -> Attack:
+def http_guessing(site: Lab) -> Attack:
     """hydra tries 60 passwords on nginx's basic login, on port 8081"""
     site.laptop.run(hydra(site, "http-get /private/ -s 8081", 60), "ATTEMPT", 60)
     return site.by_laptop("bruteforce")
 
 
 @situation(4, 6)
-def mqtt_guessing(site: Site) -> Attack:
+def mqtt_guessing(site: Lab) -> Attack:
     """30 wrong passwords for Mosquitto, by MQTT 3.1.1 over IPv4 and MQTT 5 over IPv6"""
     protocol = 5 if site.version == 6 else 311
     guess = f"mosquitto_pub -h {site.server.ip} -V {protocol} -u {USER} -P summer$n -t a -n"
@@ -71,7 +71,7 @@ def mqtt_guessing(site: Site) -> Attack:
 
 
 @situation(4)
-def mysql_guessing(site: Site) -> Attack:
+def mysql_guessing(site: Lab) -> Attack:
     """30 wrong passwords for MariaDB"""
     services.mysql(site.server)
     site.laptop.run(repeat(30, mariadb(site, "summer$n"), 0.7), "Access denied", 30)
@@ -79,7 +79,7 @@ def mysql_guessing(site: Site) -> Attack:
 
 
 @situation(4)
-def smb_guessing(site: Site) -> Attack:
+def smb_guessing(site: Lab) -> Attack:
     """20 wrong passwords for Samba"""
     services.smb(site.server)
     site.laptop.run(repeat(20, smbclient(site, "summer$n"), 1), "LOGON_FAILURE", 20)
@@ -87,7 +87,7 @@ def smb_guessing(site: Site) -> Attack:
 
 
 @situation(4)
-def kerberos_guessing(site: Site) -> Attack:
+def kerberos_guessing(site: Lab) -> Attack:
     """25 wrong passwords for MIT Kerberos"""
     services.kerberos(site.server)
     site.laptop.run(repeat(25, f"echo summer$n | kinit {USER}", 0.7), "Password incorrect", 25)
@@ -95,14 +95,14 @@ def kerberos_guessing(site: Site) -> Attack:
 
 
 @situation(4, 6)
-def ssh_key_logins(site: Site) -> None:
+def ssh_key_logins(site: Lab) -> None:
     """30 good SSH key logins in 30 s"""
     services.ssh(site.server)
     site.laptop.run(repeat(30, f"{SSH} -i key {USER}@{site.server.ip} echo in", 0.8), "^in$", 30)
 
 
 @situation(4)
-def ssh_password_logins(site: Site) -> None:
+def ssh_password_logins(site: Lab) -> None:
     """20 good SSH password logins that print nothing, after two refused keys each"""
     services.ssh(site.server)
     site.laptop.do("for name in old older; do ssh-keygen -qt ecdsa -N '' -f $name; done")
@@ -111,14 +111,14 @@ def ssh_password_logins(site: Site) -> None:
 
 
 @situation(4)
-def ssh_key_checks(site: Site) -> None:
+def ssh_key_checks(site: Lab) -> None:
     """a monitor fetches the SSH host key every 3 s, and never logs in"""
     services.ssh(site.server)
     site.laptop.run(repeat(15, f"ssh-keyscan {site.server.ip}", 3), "ssh-ed25519", 15)
 
 
 @situation(4)
-def ftp_uploads(site: Site) -> None:
+def ftp_uploads(site: Lab) -> None:
     """a camera logs in to FTP 40 times to store a picture"""
     services.ftp(site.server)
     site.laptop.do("head -c 30000 /dev/urandom > picture")
@@ -127,14 +127,14 @@ def ftp_uploads(site: Site) -> None:
 
 
 @situation(4, 6)
-def http_challenges(site: Site) -> None:
+def http_challenges(site: Lab) -> None:
     """40 good HTTP logins, each of which is first asked for by a 401"""
     fetch = f"curl -s --anyauth -u {USER}:{PASSWORD} http://{site.server.url}/private/"
     site.laptop.run(repeat(40, fetch, 0.7), "power", 40)
 
 
 @situation(4)
-def mqtt_login_for_each_message(site: Site) -> None:
+def mqtt_login_for_each_message(site: Lab) -> None:
     """a script connects and logs in for each of 150 MQTT messages"""
     site.laptop.run(
         repeat(150, f"mosquitto_pub {site.login} -q 1 -t meter -m $n && echo sent", 0.2), "sent", 150
@@ -142,7 +142,7 @@ def mqtt_login_for_each_message(site: Site) -> None:
 
 
 @situation(4)
-def office_logins(site: Site) -> None:
+def office_logins(site: Lab) -> None:
     """15 good logins each to MariaDB, Samba and Kerberos, after one mistyped password each"""
     for start in (services.mysql, services.smb, services.kerberos):
         start(site.server)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from benchmarks.site import services
-from benchmarks.site.network import CLOUD, DEAD, NETWORKS, Host
+from benchmarks.site.network import CLOUD, DEAD, NETWORKS, LabHost
 from benchmarks.site.services import PASSWORD, USER, VENDOR
 
 
@@ -19,7 +19,7 @@ class Attack(NamedTuple):
     attacker_macs: str = ""
 
 
-class Site:
+class Lab:
     """A gateway, a server with a website and a broker, the internet, and five devices that use them."""
 
     def __init__(self, version: int, dhcp: bool) -> None:
@@ -45,11 +45,11 @@ class Site:
         self.devices = [self.host(number) for number in range(21, 26)]
         time.sleep(2)  # IPv6 checks that its addresses are free
 
-    def host(self, number: int) -> Host:
-        return Host("lan", number, self.version)
+    def host(self, number: int) -> LabHost:
+        return LabHost("lan", number, self.version)
 
-    def outsider(self, number: int) -> Host:
-        return Host("wan", number, self.version)
+    def outsider(self, number: int) -> LabHost:
+        return LabHost("wan", number, self.version)
 
     def lan(self, number: object) -> str:
         return f"{NETWORKS['lan'][self.version == 6]}{number}"
@@ -92,7 +92,7 @@ def repeat(count: int, command: str, pause: object = 0) -> str:
     return f"for n in $(seq {count}); do {command}; sleep {pause}; done; wait"
 
 
-Play = Callable[[Site], Attack | None]
+Play = Callable[[Lab], Attack | None]
 
 
 @dataclass(frozen=True)
