@@ -40,7 +40,7 @@ def points_needed(entry: Entry, ledger: Ledger, since: int) -> float:
     # A holder that announces the address anew has taken it back, as a laptop does that leaves Wi-Fi.
     goes_on = any(each.active_at > since + _HANDOVER_MS and each.announced_at < since for each in rivals)
     if act is Act.ANNOUNCEMENT:
-        if goes_on and (of_gateway or has_other):
+        if goes_on and (of_gateway or has_other or not tenure.used):
             return _BRIEFLY if of_gateway else _REPEATEDLY
         return _NEVER if tenure.used else _ON_AND_ON
     # Proxy ARP, two hosts with one address, and a client behind an extender all ask and answer too.
