@@ -1,6 +1,7 @@
 """Learns whom each device calls, and reports a settled device that calls somebody new."""
 
 import heapq
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -32,7 +33,6 @@ _LEASING = np.isin(np.arange(FIRST_HIGH_PORT + 1), (DHCP_SERVER, DHCP_CLIENT, DH
 
 @dataclass(slots=True)
 class _Activity:
-    hour: int
     period: int = 0
     new_contacts: int = 0  # in the period
 
@@ -50,25 +50,24 @@ class HabitDetector(Detector):
 
     def inspect(self, seen: Observation) -> Iterator[Evidence]:
         calls = self.site.calls
-        if not len(calls.by_devices):
-            return
-        rows, groups = self._group()
-        if not len(rows):
+        if not calls.devices:
             return
         if self._epoch != self.site.devices.epoch or len(self._contacts) > MAX_ALL_CONTACTS:
             self._contacts, self._epoch = {}, self.site.devices.epoch
+        rows, groups = self._group()
         order, first, last = in_order_of_rows(groups)
         first, last = rows.take(first), rows.take(last)
         columns = (order, groups.keys.take(order), first, calls.callers.take(first))
         times = (calls.flows["time"].take(first), calls.flows["last_seen"].take(last))
+        answering = deque(calls.first_answers(HOUR_MS))
         waiting: list[tuple[Step, Device, Contact]] = []  # a heap, so that all is judged in time order
         for number, key, row, caller, time, last_seen in zip(
             *(column.tolist() for column in (*columns, *times)), strict=True
         ):
             if waiting:
                 yield from self._judge(waiting, before=row)
-            if time // HOUR_MS != self._hour:
-                self._begin_hour(time // HOUR_MS)
+            while answering and answering[0][1] <= time:
+                self._activity_of(*answering.popleft())
             device = calls.devices[caller]
             if not (contact := self._contacts.get(key)):
                 if not (contact := self._contact(device, row, time, seen)):
@@ -79,6 +78,8 @@ class HabitDetector(Detector):
                 for step in steps_of(calls, rows.take(rows_of(groups, number)[:_STEPS_AT_ONCE])):
                     heapq.heappush(waiting, (step, device, contact))
         yield from self._judge(waiting, before=len(calls.flows))
+        for device, time in answering:
+            self._activity_of(device, time)
 
     def hear(self, events: Sequence[Event]) -> None:
         """An attack is never learned."""
@@ -105,7 +106,9 @@ class HabitDetector(Detector):
         time, protocol = flows["time"], flows["protocol"]
         ports = np.minimum(flows["dst_port"], FIRST_HIGH_PORT)
         wanted = ~((protocol == UDP) & _LEASING.take(ports)).take(rows)
-        if any(spent := [each.is_spent(int(time[-1])) for each in self._activities(calls.devices)]):
+        activities = (self._activity.get(each.key) for each in calls.devices)
+        now = int(time[-1])
+        if any(spent := [each is not None and each.is_spent(now) for each in activities]):
             is_spent = np.take(spent, callers.take(rows))
             self._skipped += int(is_spent.sum())
             wanted &= ~is_spent
@@ -117,19 +120,18 @@ class HabitDetector(Detector):
         rows = rows.compress(wanted)
         return rows, group(hashes.take(rows))
 
-    def _activities(self, devices: Sequence[Device]) -> Iterator[_Activity]:
-        idle = _Activity(0)
-        return (self._activity.get(each.key, idle) for each in devices)
-
-    def _begin_hour(self, hour: int) -> None:
-        self._hour, self._activity, self._contacts = hour, {}, {}
-        self._all_contacts = sum(len(each.contacts) for each in self.site.devices)
-
-    def _contact(self, device: Device, row: int, time: int, seen: Observation) -> Contact | None:
+    def _activity_of(self, device: Device, time: int) -> _Activity:
+        if time // HOUR_MS != self._hour:
+            self._hour, self._activity, self._contacts = time // HOUR_MS, {}, {}
+            self._all_contacts = sum(len(each.contacts) for each in self.site.devices)
         if not (activity := self._activity.get(device.key)):
-            activity = self._activity[device.key] = _Activity(self._hour)
+            activity = self._activity[device.key] = _Activity()
             if habits.begin_hour(device, time):
                 self.site.devices.changed(device, urgent=True)
+        return activity
+
+    def _contact(self, device: Device, row: int, time: int, seen: Observation) -> Contact | None:
+        activity = self._activity_of(device, time)
         if device.router:
             return None
         if activity.is_spent(time):

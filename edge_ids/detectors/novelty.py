@@ -4,7 +4,7 @@ from typing import TypeVar
 
 import msgspec
 
-from edge_ids.decode.packets import ICMP, ICMP6, TCP, UDP
+from edge_ids.decode.packets import TCP, UDP
 from edge_ids.detectors.rhythm import Beat, Rhythm, Step
 from edge_ids.detectors.verdict import REPEAT_MS, Verdict, beacon
 from edge_ids.incidents import wording
@@ -35,6 +35,7 @@ class _Watch(msgspec.Struct, array_like=True, gc=False):
     last: int
     rhythm: Rhythm = msgspec.field(default_factory=Rhythm)
     reported_at: int = 0
+    opened: bool = False  # one of its connections was seen to open
 
 
 Entry = TypeVar("Entry", _Count, _Watch)
@@ -47,9 +48,9 @@ class Novelty(msgspec.Struct):
     watches: dict[str, _Watch] = {}
 
     def judge(self, device: Device, contact: Contact, step: Step, sensitivity: float) -> Verdict | None:
-        watch = self._watch(device, contact, step.time) if contact.new_server else None
+        watch = self._watch(device, contact, step) if contact.new_server else None
         beat = watch.rhythm.add(step) if watch else None
-        if watch and beat and (watch.reported_at or _is_beacon(device, contact, step, beat, sensitivity)):
+        if watch and beat and (watch.reported_at or _is_beacon(device, contact, watch, beat, sensitivity)):
             if abs(step.time - watch.reported_at) < REPEAT_MS:
                 return None
             watch.reported_at = step.time
@@ -62,12 +63,12 @@ class Novelty(msgspec.Struct):
             return _departure(self._count(device, contact, step), contact, step, sensitivity)
         return None
 
-    def _watch(self, device: Device, contact: Contact, time: int) -> _Watch:
+    def _watch(self, device: Device, contact: Contact, step: Step) -> _Watch:
         key = f"{device.key} {contact.server} {contact.service}"
         if not (watch := self.watches.pop(key, None)):
-            watch = _Watch(time)
-            _make_room(self.watches, time - DAY_MS)
-        self.watches[key], watch.last = watch, time
+            watch = _Watch(step.time)
+            _make_room(self.watches, step.time - DAY_MS)
+        self.watches[key], watch.last, watch.opened = watch, step.time, watch.opened or step.opened
         return watch
 
     def _count(self, device: Device, contact: Contact, step: Step) -> _Count:
@@ -107,17 +108,17 @@ def _departure(count: _Count, contact: Contact, step: Step, sensitivity: float) 
     return Verdict(ANOMALY.name, finding, count.since)
 
 
-def _is_beacon(device: Device, contact: Contact, step: Step, beat: Beat, sensitivity: float) -> bool:
+def _is_beacon(device: Device, contact: Contact, watch: _Watch, beat: Beat, sensitivity: float) -> bool:
     if beat.calls < _TIMER_CALLS / sensitivity or beat.span < _TIMER_MS / sensitivity:
         return False
-    if beat.sent > _MOST_SENT or beat.received > _MOST_RECEIVED or contact.protocol in (ICMP, ICMP6):
+    if beat.sent > _MOST_SENT or beat.received > _MOST_RECEIVED:
         return False
-    if (contact.protocol, contact.port) == _NTP and step.sent % _NTP_BYTES == 0:
-        return False
-    if habits.is_everyday(contact) and contact.port != _NTP[1]:  # the tunnel detector reads these
+    if (contact.protocol, contact.port) == _NTP:
+        return any(sent % _NTP_BYTES for _, sent, _ in watch.rhythm.messages.calls)
+    if habits.is_everyday(contact):  # a fallback resolver, say; tunnels have a detector of their own
         return False
     return beat.connections or not habits.has_moved(
-        device, contact, contact.protocol == TCP and not step.opened
+        device, contact, contact.protocol == TCP and not watch.opened
     )
 
 

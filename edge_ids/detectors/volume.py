@@ -90,6 +90,8 @@ class VolumeDetector(Detector):
     def _begin(self, device: Device, time: int) -> _Period:
         volume, sensitivity = device.volume, self.setup.policy.sensitivity
         if not volume.day_began or time < volume.day_began:
+            if not volume.day_began and device.settled and device.settled_at <= time + self._period_ms:
+                volume.earlier_days = (0,)  # so far it has only answered
             volume.day_began = time
         elif time - volume.day_began >= DAY_MS:
             _turn_day(volume, time)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_ids.batch.arrays import Array, group
+from edge_ids.batch.arrays import Array, Groups, group
 from edge_ids.decode.packets import TCP
 from edge_ids.flows.dissection.labels import Labels
 from edge_ids.flows.snapshots import NO_FLOWS, Flows, is_new, opened_by_syn
@@ -73,12 +73,20 @@ class Calls:
         asked = labels.of(flow).server_name.lower() if flow["category"] else ""
         return asked if asked and not is_address(asked) else names.at(int(self.name_slots[row]))
 
+    def first_answers(self, period_ms: int) -> list[tuple[Device, int]]:
+        """When each device was first a server in each period, in time order."""
+        if not len(rows := np.flatnonzero(self.callees != NOBODY)):
+            return []
+        callees, times = self.callees.take(rows), self.flows["time"].take(rows)
+        _, first, _ = in_order_of_rows(_by_device_and_period(callees, times // period_ms))
+        return [(self.devices[callees[row]], int(times[row])) for row in first.tolist()]
+
     def usage(self, period_ms: int) -> Iterator[Usage]:
         """In time order."""
         if not len(rows := self.by_devices):
             return
         callers, periods = self.callers.take(rows), self.flows["time"].take(rows) // period_ms
-        groups = group(((periods - periods[0]) << 16 | callers).astype(np.uint64) << np.uint64(16))
+        groups = _by_device_and_period(callers, periods)
         order, first, _ = in_order_of_rows(groups)
         rows = rows.take(groups.order)
         sums = np.add.reduceat(self.amounts.take(rows, axis=1), groups.runs.first, axis=1)
@@ -92,6 +100,10 @@ class Calls:
         )
         for caller, began, opened, sent, uploaded, start, end in np.stack(columns).T.tolist():
             yield Usage(self.devices[caller], began, opened, sent, uploaded, rows[start:end])
+
+
+def _by_device_and_period(places: Array, periods: Array) -> Groups:
+    return group(((periods - periods[0]) << 16 | places).astype(np.uint64) << np.uint64(16))
 
 
 _NO_MASK, _NO_PLACES = np.zeros(0, bool), np.zeros(0, np.intp)

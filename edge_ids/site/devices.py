@@ -117,9 +117,8 @@ class Devices:
             return
         device.router, device.contacts = True, []
         for address in [each for each in device.addresses if not self._holdings[each].claimed]:
-            used = self._holdings[address].used
             self._release(address)
-            self.sight(address, None, used, proven=False)
+            self.sight(address, None, self.now, proven=False)
         self.epoch += 1
         self.changed(device, urgent=True)
 
@@ -157,19 +156,18 @@ class Devices:
         for device in sorted(stored, key=lambda each: each.last_seen)[-MAX_DEVICES:]:
             if seen := self.get(device.key):
                 self._remove(seen)
-                self._removed.discard(device.key)
             elif len(self) >= MAX_DEVICES:
                 continue
-            self._add(device)
             addresses, device.addresses = device.addresses, []
+            self._add(device)
             for address in reversed(addresses):
                 self._hold(device, address, device.last_seen, claimed=True, firmly=True)
+            self._urgent.discard(device.key)
+            self._changed.discard(device.key)
         if self._by_key:
             self._latest_arrival = max(each.first_seen for each in self)
             watched = max(each.last_seen for each in self) - min(each.first_seen for each in self)
             self.site_is_known |= watched >= HOUR_MS
-        self._urgent.clear()
-        self._changed.clear()
         self.epoch += 1
         self._on_restore(self)
 

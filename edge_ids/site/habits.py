@@ -89,7 +89,7 @@ def use(contact: Contact, time: int) -> None:
 
 
 def begin_hour(device: Device, time: int) -> bool:
-    """For each hour in which the device calls anybody. Returns whether it has settled now."""
+    """For each hour in which the device calls or answers. Returns whether it has settled now."""
     if device.steady_hours % 24 == 0:
         device.contacts = [
             each

@@ -2,6 +2,7 @@
 
 import ipaddress
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -61,9 +62,9 @@ class Site:
         self._presence.find_routers(flows, src_local & ~dst_local & to_host)
         if self._find_home(flows, ~(src_local | dst_local) & to_host):
             src_local, dst_local = self.is_local(flows, "src_ip"), self.is_local(flows, "dst_ip")
-        ends = self._presence.observe(flows, facts, src_local, dst_local)
-
         backwards, sure, stray = roles_of(flows, src_local, dst_local)
+        # An ICMP error from a private address is often from a provider's router.
+        ends = self._presence.observe(flows, facts, src_local & ~stray, dst_local)
         flows = client_first(flows, backwards)
         is_call = to_host & ~stray & (flows["new_src_packets"] > 0)
         self.calls = Calls(
@@ -151,8 +152,9 @@ class Site:
         """What stored devices tell of the home network and of servers' names."""
         namings = []
         for device in restored:
-            for address in device.addresses:
-                self.home.include(ipaddress.ip_address(address))
-            named = (each for each in device.contacts if each.name and not each.local)
-            namings += [Naming(ipaddress.ip_address(each.address), each.name or "", 0) for each in named]
+            with suppress(ValueError):  # of a record that was edited
+                for address in device.addresses:
+                    self.home.include(ipaddress.ip_address(address))
+                named = (each for each in device.contacts if each.name and not each.local)
+                namings += [Naming(ipaddress.ip_address(each.address), each.name or "", 0) for each in named]
         self.names.learn(namings)

@@ -1,11 +1,15 @@
+import random
+from functools import partial
 from ipaddress import ip_address, ip_network
 
 import msgspec
+import numpy as np
 import pytest
 
 from edge_ids.site.device import Device
-from edge_ids.site.devices import MAX_DEVICES
+from edge_ids.site.devices import MAX_DEVICES, Devices
 from edge_ids.site.vendors import vendor_of
+from tests.builders import chatter, detect
 from tests.site.household import DAY, HOUR, ROUTER, START, Household, Node, device, remote
 
 PLUG, LAMP, CLOUD = device(20), device(21), remote("52.1.1.1")
@@ -135,6 +139,44 @@ def test_records_come_back_whole_with_the_names_and_networks_in_them(sensor):
     assert {each.key: each for each in second.devices} == {each.key: each for each in first.devices}
     assert ip_address("2a02:1:2:3::1") in second.pipeline.site.home
     assert second.pipeline.site.domain_of(ip_address("52.1.47.7")) == "eu.api.vendor.example.com"
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_whatever_is_claimed_an_address_has_one_holder_and_the_store_keeps_up(seed):
+    rng, devices, store, time = random.Random(seed), Devices(), {}, 10**12
+    addresses = [f"10.0.{n % 2}.{n}" for n in range(8)] + [f"fd00::{n}" for n in range(12)]
+    for _ in range(400):
+        time += rng.choice([0, 10, 5000, 10**6, 10**9])
+        address, mac = rng.choice(addresses), f"02:00:00:00:00:0{rng.randrange(6)}"
+        rng.choices(
+            [
+                partial(devices.sight, address, rng.choice([mac, mac, None]), time, rng.random() < 0.5),
+                partial(devices.claim, rng.choice([address, None]), mac, time, rng.random() < 0.3),
+                partial(devices.mark_router, mac),
+                partial(
+                    devices.restore,
+                    msgspec.json.decode(msgspec.json.encode([*store.values()]), type=list[Device]),
+                ),
+            ],
+            [50, 30, 1, 1],
+        )[0]()
+        changes = devices.take_changes(int)
+        store = {key: each for key, each in store.items() if key not in changes.removed}
+        store |= {each.key: each for each in changes.devices}
+        assert all(devices.holder(address) is each for each in devices for address in each.addresses)
+        assert {key: each.addresses for key, each in store.items()} == {
+            each.key: each.addresses for each in devices
+        }
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_packets_over_days_raise_no_error(sensor, seed):
+    stream = chatter(seed, 4000)
+    stream["time"] += np.arange(4000) // 100 * 3 * 3_600_000
+    stream["dst_port"] = np.random.default_rng(seed).choice([22, 53, 443, 9999, 50_000], 4000)
+    watching = sensor()
+    detect(watching.pipeline, stream, batch=500)
+    assert [each.settled for each in watching.devices] == [True] * 3
 
 
 def test_the_vendor_is_known_for_a_registered_mac_only():

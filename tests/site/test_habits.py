@@ -4,6 +4,7 @@ import msgspec
 import pytest
 
 from edge_ids.detectors.devices import DEVICE_DETECTORS
+from edge_ids.detectors.habits import HabitDetector
 from edge_ids.detectors.model import ModelDetector
 from edge_ids.site.device import Device
 from tests.site.household import DAY, HOUR, MINUTE, ROUTER, START, Household, device, remote
@@ -43,6 +44,14 @@ def test_a_timer_to_a_new_server_is_one_c2_incident(sensor, form, period):
     (alert,) = sensor().play(form(settled(4), times(period, 0.3, seed=period)))
     assert (alert.attack_class, alert.src_mac, alert.dest_ip) == ("c2", PLUG.mac, STRANGER.address)
     assert "a new server: cdn.evil.example.net on TCP port 443" in alert.reason
+
+
+def test_a_slow_keep_alive_is_no_move_of_a_sleeping_devices_cloud(sensor):
+    home = Household().routine(PLUG)
+    connection = home.connect(LATE - 1, PLUG, STRANGER, 443)
+    for time in times(5 * MINUTE):
+        home.exchange(time, connection)
+    assert sensor(detectors=[HabitDetector]).classes(home) == ["c2"]
 
 
 def test_calls_to_a_new_server_at_no_set_times_are_no_incident(sensor):
@@ -122,6 +131,14 @@ def test_ten_times_the_usual_day_is_an_anomaly_and_three_times_is_not(sensor, st
         alerts = sensor().play(home)
         assert [each.reason[:12] for each in alerts] == reasons
     assert alerts[0].reason.endswith("against 94.9 kB on a usual day")
+
+
+def test_a_device_that_only_ever_answered_is_held_to_that(sensor):
+    home = Household()
+    for time in range(0, 3 * DAY, HOUR):
+        home.call(time, NEIGHBOUR, PLUG, 554)
+    home.call(LATE + 3 * HOUR, PLUG, remote("60.0.0.1"), request=400_000, name="files.example.org")
+    assert sensor().classes(beacon(home, times(60))) == ["c2", "anomaly"]
 
 
 def test_a_connection_that_was_open_before_the_sensor_is_a_habit(sensor):
