@@ -59,7 +59,9 @@ class Novelty(msgspec.Struct):
         # Of a connection that was picked up midway, it is not known when it was opened.
         if (watch and watch.reported_at) or (contact.protocol == TCP and not step.opened):
             return None
-        if contact.new_service or (contact.local and contact.new_server):
+        # A new resolver or time server is handed to all devices at once.
+        is_handed_out = habits.is_everyday(contact) and contact.protocol in (TCP, UDP)
+        if contact.new_service or (contact.local and contact.new_server and not is_handed_out):
             return _departure(self._count(device, contact, step), contact, step, sensitivity)
         return None
 
