@@ -11,7 +11,7 @@ from edge_ids.decode.packets import TCP
 from edge_ids.detectors.base import Detector, Observation, Setup
 from edge_ids.detectors.explanations import IS_USUAL_PORT
 from edge_ids.detectors.rhythm import Step, steps_of
-from edge_ids.detectors.verdict import Verdict
+from edge_ids.detectors.verdict import TYPING_SECONDS, Verdict
 from edge_ids.facts.shells import ShellSign, Sign
 from edge_ids.flows.dissection.categories import Category
 from edge_ids.incidents import wording
@@ -22,7 +22,6 @@ from edge_ids.site.knowledge import Site
 
 MAX_CONNECTIONS = 256
 _COMMANDS, _ANSWERS_TO_A_PROGRAM, _WORDS_SHOWN = 2, 3, 4
-_QUIET_SECONDS = 1800  # somebody is typing
 
 End = tuple[Address, int]
 
@@ -31,7 +30,6 @@ End = tuple[Address, int]
 class _Connection:
     signs: list[ShellSign] = field(default_factory=list)  # the first few
     last: int = 0
-    is_shell: bool = False
 
 
 class ShellDetector(Detector):
@@ -65,7 +63,7 @@ class ShellDetector(Detector):
     def _note(self, sign: ShellSign) -> None:
         headers = sign.headers
         ends = frozenset(((headers.src_ip, headers.src_port), (headers.dst_ip, headers.dst_port)))
-        connection = self._connections[ends] = self._connections.pop(ends, None) or _Connection()
+        connection = self._connections[ends] = self._connections.pop(ends, _Connection())
         connection.last = sign.time
         if len(connection.signs) < 4 * _WORDS_SHOWN:
             connection.signs.append(sign)
@@ -88,12 +86,11 @@ def _judge(connection: _Connection, server: End, flow: np.void, step: Step) -> V
         cause = "the server sent a program, which then answered it"
     else:
         return None
-    if not (has_talked or connection.is_shell) or not (step.sent or step.received):
+    if not has_talked or not (step.sent or step.received):
         return None
-    connection.is_shell = True
-    sizes = f"{wording.size(flow['src_payload'])} sent and {wording.size(flow['dst_payload'])} received"
-    reason = f"a reverse shell to {server[0]} on {wording.service(TCP, server[1])}: {cause}; {sizes}"
-    return Verdict(C2.name, Finding(reason=reason, quiet_seconds=_QUIET_SECONDS), step.first_seen)
+    messages = wording.counted(flow["src_messages"] + flow["dst_messages"], "message")
+    reason = f"a reverse shell to {server[0]} on {wording.service(TCP, server[1])}, {messages}: {cause}"
+    return Verdict(C2.name, Finding(reason=reason, quiet_seconds=TYPING_SECONDS), step.first_seen)
 
 
 def _commands(signs: list[ShellSign]) -> list[ShellSign]:

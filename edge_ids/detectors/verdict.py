@@ -8,6 +8,7 @@ from edge_ids.incidents.evidence import Evidence, Finding
 from edge_ids.site.calls import Calls
 
 REPEAT_MS = 30_000  # between two findings about one thing
+TYPING_SECONDS = 1800  # how long the incident of a channel that a person drives waits for more
 _MISSED_CALLS = 3  # after which a beacon's incident ends
 
 

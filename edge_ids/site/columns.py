@@ -2,6 +2,7 @@
 
 import socket
 from functools import lru_cache
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,7 +14,7 @@ _SIX_BYTES = np.uint64((1 << 48) - 1)
 
 def mac_numbers(rows: Array, field: str) -> Array:
     """The first byte of the MAC is the lowest. The two bytes after it in the row are read and dropped."""
-    offset = (rows.dtype.fields or {})[field][1]
+    offset = cast(Any, rows.dtype.fields)[field][1]
     return np.asarray(np.ndarray(len(rows), "<u8", rows, offset, rows.strides) & _SIX_BYTES)
 
 

@@ -22,7 +22,7 @@ def client_hello(name):
 
 
 def keep_alive(
-    server=STRANGER, port=4782, name=None, first=b"\x17hello", home=None, size=40, period=8, seen=True
+    server=STRANGER, port=8219, name=None, first=b"\x17hello", home=None, size=40, period=8, seen=True
 ):
     home = home or Household()
     if name:
@@ -48,7 +48,7 @@ def peers():
     return home
 
 
-def shell(*turns, port=4444, closed=False):
+def shell(*turns, port=9999, closed=False):
     """Turns of the client and the server, three seconds apart."""
     home = Household()
     connection = home.connect(0, CAMERA, NEIGHBOUR, port)
@@ -66,6 +66,7 @@ CHANNELS = {
     "a heartbeat and its echo": lambda: keep_alive(NEIGHBOUR, 23, size=2, period=60),
     "never a look-up": lambda: polling(get("example.com"), period=2),
     "shell commands (id, cat)": lambda: shell((0, b"id\n"), (b"root\n", b"cat /etc/secret\n"), (900, 0)),
+    "Metasploit uses by default": lambda: keep_alive(NEIGHBOUR, 4444),
     "spoke as a shell": lambda: shell((b"Microsoft Windows [Version 10.0.19045]\r\n", b"x.exe\n")),
     "sent a program": lambda: shell((0, b"MZARUH" + bytes(range(200))), *[(b"\x91" * 90, b"\x85" * 70)] * 3),
 }
@@ -77,6 +78,7 @@ HONEST = {
     "a stream": lambda: keep_alive(size=60_000),
     "a known application": lambda: keep_alive(first=b"SSH-2.0-OpenSSH_9.2\r\n"),
     "one's own server": lambda: keep_alive(name="home.duckdns.org", first=client_hello("home.duckdns.org")),
+    "a web page on a tool's port": lambda: keep_alive(NEIGHBOUR, 4444, first=get("grid.local")),
     "many peers": peers,
     "polling a named server": lambda: polling(get("example.com"), name="example.com", period=2),
     "polling with a cached name": lambda: polling(get("example.com"), period=MINUTE),
