@@ -7,6 +7,11 @@ import pytest
 from click.testing import CliRunner
 
 from edge_ids.cli import main
+from edge_ids.detectors.model import ModelDetector
+from edge_ids.incidents.policy import Policy
+from edge_ids.model.file import Model
+from edge_ids.pipeline import Pipeline
+from tests.builders import detect, probes
 
 QUICK = ("--evaluations", 120, "--population", 10)
 
@@ -85,11 +90,53 @@ def test_a_class_that_the_model_lacks_counts_as_missed_but_as_an_attack(table, t
     assert scores["attack_accuracy"] == 1
 
 
+def test_another_table_gives_the_test_rows(table, tmp_path):
+    other = write_table(tmp_path / "other.csv", seed=1)
+    other.write_text(other.read_text().replace("noise", "hum").replace("bad", "worse", 30))
+    result = json.loads(
+        select(table, tmp_path / "m.onnx", "--test-data", other, "--drop", "hint", "--json").stdout
+    )
+    assert (result["candidates"], result["test"]["rows"], result["test"]["attack_accuracy"]) == (2, 600, 1)
+    assert result["test_accuracy"] == 570 / 600
+    assert json.loads(run("inspect", tmp_path / "m.onnx", "--json").stdout)["classes"] == ["benign", "bad"]
+
+
+def test_a_balanced_score_keeps_the_feature_of_a_rare_class(tmp_path):
+    kinds = ["normal"] * 480 + ["flood"] * 480 + ["rare"] * 40
+    lines = [
+        f"{(kind == 'flood') + n % 7 / 99},{(kind == 'rare') + n % 5 / 99},{kind}"
+        for n, kind in enumerate(kinds)
+    ]
+    (tmp_path / "t.csv").write_text("\n".join(["loud,odd,outcome", *lines]))
+
+    def chosen(score):
+        settings = ("--score", score, "--fitness-weight", 0.8, "--json")
+        return json.loads(select(tmp_path / "t.csv", tmp_path / "m.onnx", *settings).stdout)["features"]
+
+    assert (chosen("accuracy"), chosen("balanced")) == (["loud"], ["loud", "odd"])
+
+
+def test_normal_names_the_class_for_select_and_evaluate(table, tmp_path):
+    for name in ("calm", "quiet"):
+        (tmp_path / f"{name}.csv").write_text(table.read_text().replace("benign", name))
+    unnamed = select(tmp_path / "calm.csv", tmp_path / "m.onnx")
+    assert "--normal" in unnamed.stderr
+    assert "Attack or normal" not in unnamed.stdout
+    select(tmp_path / "calm.csv", tmp_path / "m.onnx", "--normal", "calm")
+    for name, more in (("calm", ()), ("quiet", ("--normal", "quiet"))):
+        printed = run(
+            "evaluate", "--data", tmp_path / f"{name}.csv", "--model", tmp_path / "m.onnx", "--json", *more
+        )
+        assert json.loads(printed.stdout)["attack_accuracy"] == 1
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "cause"),
     [
         ("--data TABLE", 2, "--label"),
         ("--data TABLE --label outcome --dataset bot-iot", 2, "Give one of"),
+        ("--data TABLE --label outcome --optimizer nowhere:Thing", 2, "nowhere"),
+        ("--captures TABLE --drop bytes", 2, "are for tables"),
         ("--data TABLE --label outcome --split train", 2, "--split needs --captures"),
         ("--data TABLE --label outcome --rule R1 --optimizer pso", 2, "--rule or --optimizer"),
         ("--data TABLE --label outcome --out TABLE", 2, "overwrite the input"),
@@ -120,7 +167,24 @@ def test_bot_iot_at_the_paper_s_settings_catches_a_real_scan(cli, data, tmp_path
     assert json.loads(run("evaluate", "--data", table, "--model", out, "--json").stdout)["accuracy"] >= 0.90
 
 
-@pytest.mark.parametrize("dataset", ["nsl-kdd", "unsw-nb15", "cicids2017"])
+def test_a_binary_model_alone_catches_a_spoofed_flood(data, tmp_path):
+    out, flood = tmp_path / "m.onnx", probes(count=3000, gap=1, src=np.arange(100, 3100), dst_port=80)
+    run(
+        "select",
+        "--dataset",
+        "bot-iot",
+        "--data",
+        data / "datasets/bot-iot",
+        "--classes",
+        "binary",
+        "--out",
+        out,
+    )
+    events = detect(Pipeline(Model.load(out), Policy(), detectors=(ModelDetector,)), flood)
+    assert {event.attack_class for event in events} == {"ddos"}
+
+
+@pytest.mark.parametrize("dataset", ["nsl-kdd", "ton-iot"])
 def test_the_daemon_runs_each_benchmark_s_model(data, tmp_path, dataset):
     out, benign = tmp_path / "m.onnx", data / "captures/benign/iot-sentinel/HueSwitch_Setup-A-1-STA.pcap"
     settings = ("--classifier", "tree", "--search-rows", 2000, "--benign", benign, *QUICK)

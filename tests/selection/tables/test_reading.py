@@ -81,7 +81,7 @@ SAVED = {
     "title": "Measurements, spring\n\nexported,today,,\n" + text(),
     "excel separator line": "sep=;\n" + text(delimiter=";"),
     "empty rows": text().replace("\n", "\n\n,,,\n  \n"),
-    "trailing separator": text(lineterminator=",\n"),
+    "trailing separator": text().replace("\n", ",\n"),
     "joined files": text([HEADER, *ROWS[:20], HEADER, *ROWS[20:]]),
     "row numbers": text([["", *HEADER], *([n, *row] for n, row in enumerate(ROWS))]),
     "hex": text([HEADER, *([a, b, hex(c), d] for a, b, c, d in ROWS)]),
