@@ -34,6 +34,7 @@ _RULES = [f"R{number}" for number in range(1, 14)]
     show_default=True,
     help="Captures to generate of each scenario, with --captures.",
 )
+@click.option("--leave-out", multiple=True, metavar="CLASS", help="A class not to learn, with --captures.")
 @click.option("--benign", type=_PATH, multiple=True, help="A capture of normal traffic to add to a table.")
 @click.option(
     "--optimizer",
@@ -56,6 +57,7 @@ def command(
     captures: Path | None,
     split: str | None,
     scenarios: int,
+    leave_out: tuple[str, ...],
     benign: tuple[Path, ...],
     optimizer: str | None,
     rule: str | None,
@@ -75,7 +77,7 @@ def command(
             captures and (options.normal or options.drop or options.keep or options.test_data),
             "--normal, --drop, --keep and --test-data are for tables.",
         ),
-        (split and not captures, "--split needs --captures."),
+        ((split or leave_out) and not captures, "--split and --leave-out need --captures."),
         (rule and optimizer, "A rule has its own optimizers; give --rule or --optimizer."),
     ):
         if wrong:
@@ -90,7 +92,13 @@ def command(
         from selection.training.captures import select_on_captures
 
         selection = select_on_captures(
-            captures, split, options, optimizer=method, classifier=classifier, variants=scenarios
+            captures,
+            split,
+            options,
+            optimizer=method,
+            classifier=classifier,
+            variants=scenarios,
+            left_out=leave_out,
         )
     else:
         from selection.training.tables import select_on_table

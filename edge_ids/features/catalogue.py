@@ -7,6 +7,7 @@ import numpy as np
 from edge_ids.batch.arrays import Array
 from edge_ids.features.flow import FLOW_FEATURES, FlowFeature
 from edge_ids.features.host import HOST_FEATURES, HostFeature, HostWindows
+from edge_ids.features.scopes import FlowColumns
 
 Feature = FlowFeature | HostFeature
 CATALOGUE: dict[str, Feature] = {**FLOW_FEATURES, **HOST_FEATURES}
@@ -24,8 +25,9 @@ class Extractor:
         """Yield the snapshots in bounded pieces, each with its float32 matrix of rows by names."""
         for start in range(0, len(flows), _ROWS_AT_ONCE):
             piece = flows[start : start + _ROWS_AT_ONCE]
-            hosts = self.hosts.update(piece)
+            columns = FlowColumns(piece)
+            hosts = self.hosts.update(piece, columns)
             matrix = np.empty((len(self.names), len(piece)), np.float32)
             for place, name in enumerate(self.names):
-                matrix[place] = hosts[name] if name in hosts else FLOW_FEATURES[name].formula(piece)
+                matrix[place] = hosts[name] if name in hosts else FLOW_FEATURES[name].formula(columns)
             yield piece, matrix.T

@@ -2,133 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from edge_ids.batch.arrays import Array, Columns, group
-from edge_ids.batch.hashing import hash_address, hash_pair, mix
-from edge_ids.batch.windows import Visit, Windows
-from edge_ids.features.flow import answered, handshake, malformed, ratio, refused
-from edge_ids.flows import snapshots
+from edge_ids.batch.arrays import Array, Columns
+from edge_ids.batch.windows import Windows
+from edge_ids.features.flow import ratio
+from edge_ids.features.scopes import SCOPES, FlowColumns, ScopedFlows, Table
+from edge_ids.features.series import SERIES
+from edge_ids.flows.snapshots import Flows
 
 HORIZONS = {"short": 5.0, "long": 300.0}
-SCOPES = {
-    "source": "from this source",
-    "target": "to this target",
-    "pair": "from this source to this target",
-    "service": "from this source to this port of this target",
-    "sweep": "from this source to this port of any target",
-    "reverse": "from this target to this source",
-}
-_SHORT_CONNECTION_MS = 10_000
-_LONGEST_INTERVAL_S = 900
 UPWARD = "upward"  # a formula may read this beside the sums
-_CROWD = 1024  # rows of one batch to one target
 
 
-class Batch:
-    """What the scopes share about one batch of snapshots, worked out on demand."""
-
-    def __init__(self, flows: Array, windows: dict[str, Windows]) -> None:
-        self.flows = flows
-        self.new = snapshots.is_new(flows)
-        self._windows = windows
-        self._time = np.ascontiguousarray(flows["time"])
-        self._src, self._dst = hash_address(flows, "src_ip"), hash_address(flows, "dst_ip")
-        self._visits: dict[str, Visit] = {}
-
-    def _key(self, scope: str) -> Array:
-        if scope in ("source", "target"):
-            return self._src if scope == "source" else self._dst
-        if scope == "reverse":  # one entry serves both directions
-            return self._src + self._dst
-        hosts = self._src if scope == "sweep" else hash_pair(self._src, self._dst)
-        if scope == "pair":
-            return hosts
-        return mix(hosts, snapshots.service(self.flows))
-
-    @cached_property
-    def _in_crowd(self) -> Array:
-        """A spoofed flood's keys are shed first, or they would flush out a slower attacker's."""
-        if len(self.flows) < _CROWD:
-            return np.zeros(len(self.flows), bool)
-        targets = group(self._dst)
-        return np.asarray((targets.runs.lengths >= _CROWD)[targets.index])
-
-    def visit(self, scope: str) -> Visit:
-        if scope not in self._visits:
-            if scope not in self._windows:
-                self._windows[scope] = Windows()
-            self._visits[scope] = self._windows[scope].visit(self._key(scope), self._time, self._in_crowd)
-        return self._visits[scope]
-
-    @cached_property
-    def upward(self) -> Array:
-        """Tells the two directions between a pair of hosts apart."""
-        return np.asarray(self._src > self._dst)
-
-    @cached_property
-    def unanswered(self) -> Array:
-        return np.asarray(self.new & ~answered(self.flows))
-
-    @cached_property
-    def refused(self) -> Array:
-        return np.asarray(self.new & refused(self.flows))
-
-    @cached_property
-    def short(self) -> Array:
-        """A connection that carried data and has just closed, soon after it opened."""
-        flows = self.flows
-        closings = flows["fin"] + flows["rst"]
-        just_closed = (closings > 0) & (closings == flows["new_fin"] + flows["new_rst"])
-        brief = flows["last_seen"] - flows["first_seen"] < _SHORT_CONNECTION_MS
-        return np.asarray(just_closed & brief & (flows["src_payload"] > 0) & handshake(flows))
-
-    @cached_property
-    def probe(self) -> Array:
-        """A connection that was accepted, and at once reset by its source without a word."""
-        flows = self.flows
-        silent = flows["src_payload"] + flows["dst_payload"] == 0
-        return np.asarray(self.new & handshake(flows) & silent & (flows["rst"] > flows["dst_rst"]))
-
-    @cached_property
-    def held(self) -> Array:
-        flows = self.flows
-        return np.asarray(
-            self.new & handshake(flows) & (flows["fin"] + flows["rst"] == 0) & (flows["src_packets"] > 1)
-        )
-
-    @cached_property
-    def interval(self) -> Array:
-        """Seconds since the previous flow to the same service; 0 for the first in a long while."""
-        seconds = self.visit("service").since_mark(self.new).astype(np.float32) / 1000
-        return np.asarray(seconds * (seconds < _LONGEST_INTERVAL_S))
-
-
-# What each snapshot adds to a series, given the batch and the horizon.
-_SERIES: dict[str, Callable[[Batch, float], Array]] = {
-    "flows": lambda b, _: b.new,
-    "packets": lambda b, _: b.flows["new_src_packets"],
-    "bytes": lambda b, _: b.flows["new_src_bytes"],
-    "payload": lambda b, _: b.flows["new_src_payload"],
-    "replies": lambda b, _: b.flows["new_dst_packets"],
-    "reply_payload": lambda b, _: b.flows["new_dst_payload"],
-    "unanswered": lambda b, _: b.unanswered,
-    "refused": lambda b, _: b.refused,
-    "malformed": lambda b, _: b.new & malformed(b.flows),
-    "probes": lambda b, _: b.probe,
-    "short": lambda b, _: b.short,
-    "held": lambda b, _: b.held,
-    "pairs": lambda b, horizon: b.visit("pair").novelty(horizon),
-    "services": lambda b, horizon: b.visit("service").novelty(horizon),
-    "failed_services": lambda b, horizon: b.visit("service").novelty(horizon) * (b.unanswered | b.refused),
-    "flows_up": lambda b, _: b.new & b.upward,
-    "flows_down": lambda b, _: b.new & ~b.upward,
-    "intervals": lambda b, _: b.interval > 0,
-    "interval": lambda b, _: b.interval,
-    "interval_squared": lambda b, _: b.interval**2,
-}
+_HARMFUL_SERIES = {"flows", "packets", "bytes", "open", "logins", "half_open", "malformed"}
+_HARMFUL_SERIES |= {"futile_flows", "futile_packets", "futile_services", "futile_known"}
 
 
 def _irregularity(count: Array, total: Array, squares: Array) -> Array:
@@ -147,6 +36,10 @@ class Measure:
     series: tuple[str, ...]
     formula: Callable[..., Array] = lambda total: total
 
+    @property
+    def rises_with_harm(self) -> bool:
+        return self.series[0] in _HARMFUL_SERIES
+
 
 _MEASURES = {
     "flows": Measure("flows", "New flows", ("flows",)),
@@ -163,8 +56,21 @@ _MEASURES = {
     "malformed": Measure("flows", "New flows with impossible TCP flags", ("malformed",)),
     "probes": Measure("flows", "Accepted connections that their source reset without data,", ("probes",)),
     "replies": Measure("ratio", "Packets back for each packet", ("replies", "packets"), _share),
-    "brief": Measure("flows", "Connections with data that closed within 10 s,", ("short",)),
+    "brief": Measure("flows", "Connections with data that closed within 10 s,", ("brief",)),
     "held": Measure("flows", "Connections still open when first scored,", ("held",)),
+    "open": Measure("flows", "Connections that have not closed,", ("open",)),
+    "logins": Measure("flows", "Logins that ended within a minute and 6 kB of replies,", ("logins",)),
+    "half_open": Measure("flows", "Accepted SYNs that were not followed up,", ("half_open",)),
+    "futile": Measure("services", "Distinct services among futile flows", ("futile_services",)),
+    "futile_known": Measure("ports", "Distinct service ports among futile flows", ("futile_known",)),
+    "futile_ports": Measure("ports", "Distinct ports among futile flows", ("futile_ports",)),
+    "futile_share": Measure(
+        "share", "Futile share of the distinct services among flows", ("futile_services", "services"), _share
+    ),
+    "futile_flows": Measure("flows", "New futile flows", ("futile_flows",)),
+    "futile_back": Measure("flows", "New futile flows", (UPWARD, "flows_down", "flows_up"), np.where),
+    "futile_packets": Measure("packets", "Packets of futile flows", ("futile_packets",)),
+    "crafted": Measure("flows", "New futile flows with impossible TCP flags", ("malformed",)),
     "mean_payload": Measure("bytes", "Payload for each packet", ("payload", "packets"), _share),
     "reply_payload": Measure("bytes", "Payload back for each packet", ("reply_payload", "packets"), _share),
     "interval": Measure("s", "Mean time between new flows", ("interval", "intervals"), _share),
@@ -176,20 +82,24 @@ _MEASURES = {
     ),
 }
 _OFFERED = {
-    ("source", "short"): "flows hosts",
-    ("source", "long"): "flows bytes hosts failed unanswered refused",
-    ("target", "short"): "flows packets bytes sources unanswered replies held",
-    ("target", "long"): "flows sources unanswered",
-    ("pair", "short"): "flows packets ports",
-    ("pair", "long"): "ports failed unanswered refused malformed probes",
-    ("service", "short"): "flows packets bytes",
+    (Table("source"), "short"): "flows hosts",
+    (Table("source"), "long"): "flows bytes hosts failed unanswered refused",
+    (Table("source", futile_only=True), "long"): "futile futile_ports",
     (
-        "service",
-        "long",
-    ): "flows packets unanswered brief held mean_payload reply_payload interval irregularity",
-    ("reverse", "short"): "opened",
-    ("sweep", "short"): "targets",
-    ("sweep", "long"): "targets failed unanswered",
+        Table("target"),
+        "short",
+    ): "flows packets bytes sources unanswered replies held futile_flows futile_packets",
+    (Table("target"), "long"): "flows sources unanswered futile logins",
+    (Table("pair"), "short"): "flows packets ports",
+    (Table("pair"), "long"): "ports failed unanswered refused malformed probes",
+    (Table("pair", futile_only=True), "long"): "futile futile_known crafted",
+    (Table("service"), "short"): "flows packets bytes",
+    (Table("service"), "long"): "flows packets unanswered brief held open logins half_open "
+    "mean_payload reply_payload interval irregularity",
+    (Table("reverse"), "short"): "opened",
+    (Table("reverse", futile_only=True), "long"): "futile_back",
+    (Table("sweep"), "short"): "targets",
+    (Table("sweep"), "long"): "targets failed unanswered futile futile_share",
 }
 
 
@@ -198,21 +108,32 @@ class HostFeature:
     name: str
     unit: str
     meaning: str
-    scope: str
+    table: Table
     horizon: float
     measure: Measure
 
+    @property
+    def shared(self) -> bool:
+        """Other hosts' traffic changes it."""
+        return self.table.scope == "target"
 
-def _host_feature(scope: str, word: str, span: str) -> HostFeature:
+    @property
+    def rises_with_harm(self) -> bool:
+        """More of it never makes a flow more innocent."""
+        return self.measure.rises_with_harm
+
+
+def _host_feature(table: Table, word: str, span: str) -> HostFeature:
     measure, horizon = _MEASURES[word], HORIZONS[span]
-    meaning = f"{measure.meaning} {SCOPES[scope]}, fading over {horizon:.0f} s"
-    return HostFeature(f"{scope}_{word}_{span}", measure.unit, meaning, scope, horizon, measure)
+    meaning = f"{measure.meaning} {SCOPES[table.scope]}, fading over {horizon:.0f} s"
+    meaning += "; 0 unless this flow is futile" if table.futile_only else ""
+    return HostFeature(f"{table.scope}_{word}_{span}", measure.unit, meaning, table, horizon, measure)
 
 
 HOST_FEATURES = {
     feature.name: feature
-    for (scope, span), words in _OFFERED.items()
-    for feature in (_host_feature(scope, word, span) for word in words.split())
+    for (table, span), words in _OFFERED.items()
+    for feature in (_host_feature(table, word, span) for word in words.split())
 }
 
 
@@ -228,27 +149,27 @@ class HostWindows:
 
     def __init__(self, names: Sequence[str]) -> None:
         self._features = [HOST_FEATURES[name] for name in names]
-        self._series: dict[tuple[str, float], dict[str, None]] = {}
+        self._series: dict[tuple[Table, float], dict[str, None]] = {}
         for feature in self._features:
-            wanted = self._series.setdefault((feature.scope, feature.horizon), {})
+            wanted = self._series.setdefault((feature.table, feature.horizon), {})
             wanted.update(dict.fromkeys(name for name in feature.measure.series if name != UPWARD))
-        self._windows: dict[str, Windows] = {}
+        self._windows: dict[Table, Windows] = {}
 
     @property
     def evicted(self) -> int:
         return sum(windows.evicted for windows in self._windows.values())
 
-    def update(self, flows: Array) -> Columns:
+    def update(self, flows: Flows, columns: FlowColumns | None = None) -> Columns:
         """Count snapshots, which come in time order, and return each feature as it stood at each."""
         if not self._features:
             return {}
-        batch = Batch(flows, self._windows)
+        batch = ScopedFlows(flows, FlowColumns(flows) if columns is None else columns, self._windows)
         sums = {}
-        for (scope, horizon), series in self._series.items():
-            amounts = {name: _SERIES[name](batch, horizon) for name in series}
-            sums[scope, horizon] = batch.visit(scope).add(horizon, amounts) | {UPWARD: batch.upward}
-        columns = {}
+        for (table, horizon), series in self._series.items():
+            amounts = {name: SERIES[name](batch, horizon) for name in series}
+            sums[table, horizon] = batch.add(table, horizon, amounts) | {UPWARD: batch.upward}
+        values = {}
         for feature in self._features:
-            own, measure = sums[feature.scope, feature.horizon], feature.measure
-            columns[feature.name] = _coarsen(measure.formula(*(own[name] for name in measure.series)))
-        return columns
+            own, measure = sums[feature.table, feature.horizon], feature.measure
+            values[feature.name] = _coarsen(measure.formula(*(own[name] for name in measure.series)))
+        return values

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_ids.batch.addresses import Network, in_network
+from edge_ids.batch.addresses import Network, in_networks
 from edge_ids.batch.arrays import Array
 from edge_ids.errors import EdgeIdsError
 from edge_ids.incidents.classes import ATTACK_CLASSES, NORMAL, attack_class
@@ -31,6 +31,8 @@ class Capture:
     attackers: tuple[Network, ...] = ()  # none named stands for many
     victims: tuple[Network, ...] = ()
     attacker_macs: tuple[str, ...] = ()  # for attacks below IP, as in 02:00:5e:10:00:0a
+    generated: bool = False
+    bystanders: tuple[Network, ...] = ()  # in scenarios, the victim's ordinary clients
     rest_is_normal: bool = True  # false in scenarios of two attacks at once
 
     @property
@@ -45,14 +47,12 @@ class Capture:
     def attack_flows(self, flows: Array) -> Array:
         if self.label == NORMAL:
             return np.zeros(len(flows), bool)
-        return np.asarray(_within(flows, "src_ip", self.sources) & _within(flows, "dst_ip", self.targets))
+        between = _within(flows, "src_ip", self.sources) & _within(flows, "dst_ip", self.targets)
+        return np.asarray(between & ~in_networks(flows, "src_ip", self.bystanders))
 
 
 def _within(flows: Array, field: str, networks: tuple[Network, ...]) -> Array:
-    inside = np.full(len(flows), not networks)
-    for network in networks:
-        inside |= in_network(flows, field, network)
-    return inside
+    return in_networks(flows, field, networks) if networks else np.ones(len(flows), bool)
 
 
 def read_manifest(path: Path, split: str | None, default_split: str) -> list[Capture]:
@@ -116,10 +116,15 @@ def _capture(manifest: Path, row: dict[str, str]) -> Capture:
         raise EdgeIdsError(
             f"{manifest}, row of {row['path']}: {error}; list addresses with spaces between."
         ) from error
-    typed = unicodedata.normalize("NFKC", row["label"]).lower()
+    return Capture(path, label_of(row["label"]), attackers, victims, macs)
+
+
+def label_of(text: str) -> str:
+    """A known class in any spelling, or else a name of the user's own in lower case."""
+    typed = unicodedata.normalize("NFKC", text).lower()
     squeezed = re.sub(r"[\W_]", "", typed)
     label = _SPELLINGS.get(squeezed, squeezed)
-    return Capture(path, label if label in _CLASSES else typed, attackers, victims, macs)
+    return label if label in _CLASSES else typed
 
 
 def _mac(text: str) -> str:

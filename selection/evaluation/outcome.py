@@ -21,6 +21,7 @@ from selection.evaluation.verdict import Verdict, names_attacker, verdicts
 
 DAY_MS = 86_400_000
 _AFTERMATH_MS = 15_000
+_MERE_DETAIL = 1e-3  # a clue this light only adds to the figures of an alert
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,9 @@ class _Witness:
             self.thresholds.observe(flows, hostile)
         for clues in (each.clues for each in evidence if not each.finding):
             keys = mix(np.zeros(len(clues), np.uint64), clues["flow_id"])
-            self.flagged_flows += int(self._flagged.is_first(keys, clues["time"], clues["weight"] > 0).sum())
+            self.flagged_flows += int(
+                self._flagged.is_first(keys, clues["time"], clues["weight"] > _MERE_DETAIL).sum()
+            )
 
 
 def judge(capture: Capture, setup: Setup, model_only: bool = False) -> Outcome:

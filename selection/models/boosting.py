@@ -3,6 +3,7 @@
 Boosting every class would be as good, but takes five times the trees, and the gateway walks them all.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,6 +14,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 from threadpoolctl import threadpool_limits
 
 from edge_ids.batch.arrays import Array
+from edge_ids.features.host import HOST_FEATURES
 from selection.models.graphs import graph
 from selection.models.trees import Trees
 
@@ -25,17 +27,19 @@ class BoostedTrees:
     namer: Trees
 
     @classmethod
-    def fit(cls, rows: Array, labels: Array, weights: Array, seed: int) -> Self:
-        """Class 0 is normal."""
-        attack = labels > 0
+    def fit(cls, rows: Array, labels: Array, weights: Array, seed: int, names: Sequence[str]) -> Self:
+        """Class 0 is normal. `names` are the columns', in the catalogue or not."""
+        attack, hosts = labels > 0, [HOST_FEATURES.get(name) for name in names]
+        own = np.array([not (feature and feature.shared) for feature in hosts])
         detector = HistGradientBoostingClassifier(
             max_iter=_ROUNDS,
             learning_rate=0.2,
             max_leaf_nodes=48,
             max_depth=9,
             min_samples_leaf=10,
-            l2_regularization=20,
-            max_features=0.25,
+            l2_regularization=10,
+            max_features=0.35,
+            monotonic_cst=[int(bool(feature and feature.rises_with_harm)) for feature in hosts],
             early_stopping=False,
             random_state=seed,
         )
@@ -44,7 +48,7 @@ class BoostedTrees:
         )
         with threadpool_limits(1):  # on a busy machine OpenMP's threads mostly wait for each other
             detector.fit(rows, attack, weights)
-        return cls(Trees(detector), Trees(namer.fit(rows[attack], labels[attack], weights[attack])))
+        return cls(Trees(detector), Trees(namer.fit(rows[attack] * own, labels[attack], weights[attack])))
 
     def scores(self, rows: Array) -> Array:
         with threadpool_limits(1):

@@ -1,5 +1,6 @@
 """The classifiers that a model can hold. Each scores rows in Python, and builds the graph that does so."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -61,6 +62,7 @@ def train(
     seed: int = 0,
     weights: Array | None = None,
     jobs: int = 1,
+    names: Sequence[str] = (),
 ) -> Trained:
     """Fit the named classifier on raw rows, whose labels are class numbers."""
     weights = np.ones(len(rows)) if weights is None else weights
@@ -74,7 +76,7 @@ def train(
     if name == BOOSTED_TREES:
         from selection.models.boosting import BoostedTrees
 
-        return Trained(BoostedTrees.fit(rows, codes, weights, seed), seen, class_count)
+        return Trained(BoostedTrees.fit(rows, codes, weights, seed, names), seen, class_count)
     scaling = Scaling.fit(rows)
     scaled = scaling.apply(rows)
     classifier: Classifier

@@ -3,7 +3,8 @@
 import numpy as np
 
 from edge_ids.batch.arrays import Array
-from edge_ids.decode.packets import ICMP, UDP
+from edge_ids.decode.packets import ACK, ICMP, UDP
+from selection.scenarios import messages
 from selection.scenarios.site import BROADCAST, ECHO_REPLY, ECHO_REQUEST, MDNS_GROUP, SSDP_GROUP, Site
 from selection.scenarios.traffic import Conversations, Values
 
@@ -25,7 +26,44 @@ def ping(
 
 
 def log_in_to_broker(site: Site, sessions: Conversations) -> Conversations:
-    return sessions.connect().ask(site.around(site.between(14, 120), len(sessions), 0.1), 4)
+    login = messages.mqtt_connect(
+        "s" * site.count(1, 60), *site.pick((), ("sensor", "x" * site.count(4, 40)))
+    )
+    return sessions.connect().say(login).say(messages.mqtt_connack(0), back=True).packet(ACK)
+
+
+def log_in_by_ssh(site: Site, sessions: Conversations) -> Conversations:
+    """Up to the first password or key. The sizes span old, small and post-quantum implementations."""
+    share = site.pick(48, 48, 80, 272, 1208, 1232)
+    sessions.connect().say(site.pick(*messages.SSH_BANNERS)).say(site.pick(*messages.SSH_BANNERS), back=True)
+    sessions.ask(site.count(300, 1600), site.count(450, 1150))
+    if site.chance(0.2):  # the two agree on a group
+        sessions.ask(24, site.count(150, 540))
+    sessions.ask(share, share + site.count(200, 850))
+    if site.chance(0.6):
+        sessions.send(16)
+    sessions.ask(site.count(44, 68), site.count(28, 52))
+    if site.chance(0.7):  # asks which methods there are
+        sessions.ask(site.count(52, 84), site.count(44, 84))
+    return sessions
+
+
+def use_service(site: Site, server: int, clients: Array) -> None:
+    """What the ordinary clients of one host do: monitor it, browse it, publish to it and resolve by it."""
+    for client in clients:
+        times = site.throughout(site.between(1, 60), site.between(0.01, 1), most=100)
+        match site.pick("ping", "check", "web", "publish", "resolve"):
+            case "ping":
+                ping(site, times, client, server, 56, True)
+            case "check":
+                site.open(times, client, server, site.pick(22, 23, 80, 443, 1883)).connect().close(False)
+            case "web":
+                visits = site.open(times, client, server, site.pick(80, 443, 8080)).connect()
+                visits.ask(site.count(80, 900), site.count(150, 5000)).close()
+            case "publish":
+                log_in_to_broker(site, site.open(0, client, server, 1883)).at(times).send(site.count(15, 300))
+            case _:
+                look_up(site, times, client, server)
 
 
 def browsing(site: Site, client: int | None = None) -> None:
@@ -70,7 +108,7 @@ def sensors(site: Site, count: int | None = None) -> None:
 
 def keep_alives(site: Site) -> None:
     link = site.open(
-        0, site.device(), site.outsider(), site.pick(443, 8883, 1883, 5223, 22, site.count(1024, 60_000))
+        0, site.device(), site.outsider(), site.pick(443, 8883, 1883, 5223, 22, site.high_port())
     )
     if site.chance(0.5):
         link.connect().start_tls()
@@ -82,8 +120,8 @@ def keep_alives(site: Site) -> None:
 
 
 def udp_heartbeats(site: Site) -> None:
-    port, device, server = site.count(1024, 60_000), site.device(), site.outsider()
-    fixed = site.count(1024, 60_000) if site.chance(0.6) else None
+    port, device, server = site.high_port(), site.device(), site.outsider()
+    fixed = site.high_port() if site.chance(0.6) else None
     beats = site.open(site.throughout(site.between(1, 120)), device, server, port, UDP, fixed)
     beats.packet(payload=site.count(4, 400))
     if site.chance(0.6):

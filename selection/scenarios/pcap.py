@@ -1,17 +1,22 @@
-"""Writes generated packets as an Ethernet pcap. Payloads are zeros, and only IPv4 headers have checksums."""
+"""Writes generated packets as an Ethernet pcap. Only IPv4 headers have checksums."""
 
 import ipaddress
 import struct
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from edge_ids.batch.arrays import Array, Runs, changes
-from edge_ids.decode.packets import FIN, ICMP, ICMP6, SYN, TCP, UDP
+from edge_ids.decode.packets import ARP, FIN, ICMP, ICMP6, SYN, TCP, UDP
 
 EPOCH = 1_767_268_800  # 2026-01-01 12:00 UTC
+NOT_IP = 255  # as `protocol`: the text is an ARP message
 _PACKETS_AT_ONCE = 20_000
-_FIRST_MULTICAST = 224 << 24
+_FIRST_MULTICAST, _BROADCAST = 224 << 24, 0xFFFF_FFFF
+_NO_MAKERS: Mapping[int, int] = {}
+# An ICMP type and code as in WIRE's `src_port`, with ICMPv6's for the same message.
+_ICMP6_KINDS = {8 << 8: 128 << 8, 0: 129 << 8, 3 << 8 | 3: 1 << 8 | 4, 11 << 8: 3 << 8}
 _UNICAST_PREFIX, _MULTICAST_PREFIX = 0x2001_0DB8, 0xFF02_0000
 _RECORD = [("seconds", "<u4"), ("microseconds", "<u4"), ("stored", "<u4"), ("length", "<u4")]
 _ETHERNET = [
@@ -22,8 +27,8 @@ _ETHERNET = [
     ("type", ">u2"),
 ]
 _IPV4 = [
-    *(("version", ">u2"), ("ip_length", ">u2"), ("fragment", ">u4"), ("hops", "u1"), ("protocol", "u1")),
-    *(("checksum", ">u2"), ("src", ">u4"), ("dst", ">u4")),
+    *(("version", ">u2"), ("ip_length", ">u2"), ("id", ">u2"), ("fragment", ">u2"), ("hops", "u1")),
+    *(("protocol", "u1"), ("checksum", ">u2"), ("src", ">u4"), ("dst", ">u4")),
 ]
 _IPV6 = [
     *(("version", ">u4"), ("ip_length", ">u2"), ("protocol", "u1"), ("hops", "u1")),
@@ -41,19 +46,41 @@ def address_of(host: int, ipv6: bool) -> ipaddress.IPv4Address | ipaddress.IPv6A
     return ipaddress.IPv6Address(_UNICAST_PREFIX << 96 | host) if ipv6 else ipaddress.IPv4Address(host)
 
 
+def mac_of(host: int, makers: Mapping[int, int] = _NO_MAKERS) -> bytes:
+    return int(_macs(np.array([host]), makers)[0]).to_bytes(6)
+
+
 def write_pcap(
-    path: Path, packets: Array, ipv6: bool = False, whole: bool = True, numbered: bool = False
+    path: Path,
+    packets: Array,
+    ipv6: bool = False,
+    *,
+    whole: bool = True,
+    numbered: bool = False,
+    texts: Sequence[bytes] = (),
+    makers: Mapping[int, int] = _NO_MAKERS,
 ) -> None:
-    """`packets` are WIRE rows in time order. Unless `whole`, IPv4 payloads are left out.
+    """`packets` are WIRE rows in time order. Unless `whole`, IPv4 payloads of zeros are left out.
 
     TCP sequence numbers are zero unless `numbered`: only tools that follow streams need them.
+    `makers` gives some hosts the first three bytes of their MAC.
     """
     numbers = _tcp_numbers(packets) if numbered else np.zeros((len(packets), 2), np.uint32)
     with path.open("wb") as file:
         file.write(struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 262_144, 1))
         for start in range(0, len(packets), _PACKETS_AT_ONCE):
             rows = slice(start, start + _PACKETS_AT_ONCE)
-            file.write(_records(packets[rows], numbers[rows], ipv6, whole or ipv6).data)
+            heads = _heads(packets[rows], numbers[rows], start, ipv6, makers)
+            file.write(_records(packets[rows], heads, whole or ipv6, texts).data)
+
+
+def _macs(hosts: Array, makers: Mapping[int, int]) -> Array:
+    hosts = hosts.astype(np.int64)
+    macs = np.where(hosts >= _FIRST_MULTICAST, 0x0100 << 32, 0x0200 << 32) | hosts
+    macs[hosts == _BROADCAST] = (1 << 48) - 1
+    for host, maker in makers.items():
+        macs[hosts == host] = maker << 24 | host & 0xFF_FFFF
+    return macs
 
 
 def _tcp_numbers(packets: Array) -> Array:
@@ -72,7 +99,8 @@ def _tcp_numbers(packets: Array) -> Array:
     return numbers
 
 
-def _records(packets: Array, numbers: Array, ipv6: bool, whole: bool) -> Array:
+def _heads(packets: Array, numbers: Array, first: int, ipv6: bool, makers: Mapping[int, int]) -> Array:
+    """Everything but the payload. `first` is the number of the first packet."""
     heads = np.zeros(len(packets), _RECORD + _ETHERNET + (_IPV6 if ipv6 else _IPV4) + _TRANSPORT)
     protocol, payload = packets["protocol"], packets["payload"].astype(int)
     tcp = protocol == TCP
@@ -82,17 +110,18 @@ def _records(packets: Array, numbers: Array, ipv6: bool, whole: bool) -> Array:
         (packets["time"] * 1e6).astype(int) + EPOCH * 10**6, 10**6
     )
     heads["length"] = 14 + ip_header + transport + payload
-    heads["stored"] = heads["length"] - (0 if whole else payload)
     for end in ("src", "dst"):
-        multicast = packets[end] >= _FIRST_MULTICAST
-        heads[end] = heads[f"{end}_mac"] = packets[end]
-        heads[f"{end}_vendor"] = np.where(multicast, 0x0100, 0x0200)
+        macs = _macs(np.where(packets[f"{end}_link"], packets[f"{end}_link"], packets[end]), makers)
+        heads[end], heads[f"{end}_vendor"], heads[f"{end}_mac"] = packets[end], macs >> 32, macs
         heads[f"{end}_port"] = packets[f"{end}_port"]
         if ipv6:
-            heads[f"{end}_prefix"] = np.where(multicast, _MULTICAST_PREFIX, _UNICAST_PREFIX)
+            heads[f"{end}_prefix"] = np.where(
+                packets[end] >= _FIRST_MULTICAST, _MULTICAST_PREFIX, _UNICAST_PREFIX
+            )
     heads["type"], heads["version"] = (0x86DD, 6 << 28) if ipv6 else (0x0800, 0x4500)
     heads["ip_length"] = transport + payload + (0 if ipv6 else ip_header)
-    heads["protocol"], heads["hops"] = np.where(ipv6 & (protocol == ICMP), ICMP6, protocol), 64
+    heads["protocol"] = np.where(ipv6 & (protocol == ICMP), ICMP6, protocol)
+    heads["hops"] = np.where(packets["hops"], packets["hops"], 64)
     heads["sequence"] = np.where(tcp, numbers[:, 0], (protocol == UDP) * (8 + payload) << 16)
     heads["acknowledged"] = tcp * numbers[:, 1]
     heads["offset"], heads["flags"], heads["window"] = (
@@ -100,16 +129,30 @@ def _records(packets: Array, numbers: Array, ipv6: bool, whole: bool) -> Array:
         tcp * packets["flags"],
         tcp * 64_240,
     )
-    raw = heads.view(np.uint8).reshape(len(heads), -1)
-    if not ipv6:
-        total = np.ascontiguousarray(raw[:, 30:50]).view(">u2").sum(axis=1)
-        heads["checksum"] = 0xFFFF - total % 0xFFFF
+    if ipv6:
+        for kind, own in _ICMP6_KINDS.items():
+            heads["src_port"][(protocol == ICMP) & (packets["src_port"] == kind)] = own
+    else:
+        heads["id"] = first + np.arange(len(heads))
+        header = np.ascontiguousarray(heads.view(np.uint8).reshape(len(heads), -1)[:, 30:50])
+        heads["checksum"] = 0xFFFF - header.view(">u2").sum(axis=1) % 0xFFFF
+    arp = protocol == NOT_IP
+    heads["type"][arp], heads["length"][arp] = ARP, 14 + payload[arp]
+    return heads
 
-    sizes = 16 + heads["stored"].astype(int)
-    starts = np.cumsum(sizes) - sizes
-    records = np.zeros(sizes.sum() + raw.shape[1], np.uint8)
+
+def _records(packets: Array, heads: Array, whole: bool, texts: Sequence[bytes]) -> Array:
+    tcp, written = packets["protocol"] == TCP, np.flatnonzero(packets["text"])
+    heads["stored"] = heads["length"] - (0 if whole else packets["payload"] * (packets["text"] == 0))
+    raw = heads.view(np.uint8).reshape(len(heads), -1)
+    ends = np.cumsum(16 + heads["stored"].astype(int))
+    starts = np.append(0, ends[:-1])
+    records = np.zeros(ends[-1] + raw.shape[1], np.uint8)
     windows = np.lib.stride_tricks.sliding_window_view(records, raw.shape[1], writeable=True)
     common = raw.shape[1] - 12
     windows[starts, :common] = raw[:, :common]
     windows[starts[tcp], common:] = raw[tcp, common:]
-    return records[: sizes.sum()]
+    content = records.data
+    for end, text in zip(ends[written].tolist(), packets["text"][written].tolist(), strict=True):
+        content[end - len(texts[text]) : end] = texts[text]
+    return records[: ends[-1]]

@@ -1,7 +1,8 @@
 """Builds traffic a whole set of conversations at a time. Hosts are IPv4 addresses as integers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -9,17 +10,23 @@ from edge_ids.batch.arrays import Array, join_records
 from edge_ids.decode.packets import ACK, FIN, PSH, RST, SYN, TCP
 
 Values = Array | float | int | np.integer[Any]
+Choice = TypeVar("Choice")
 WIRE = np.dtype(
     [
         ("time", "f8"),  # seconds
         ("src", "u4"),
         ("dst", "u4"),
+        ("src_link", "u4"),  # the host whose MAC is on the frame, if it is not `src`
+        ("dst_link", "u4"),
+        ("text", "u4"),  # the payload's place in `Traffic.texts`; 0 for a payload of zeros
         ("src_port", "u2"),  # for ICMP, 256 times the type plus the code
         ("dst_port", "u2"),
         ("payload", "u2"),
         ("protocol", "u1"),
         ("flags", "u1"),
         ("options", "u1"),  # bytes of TCP options
+        ("hops", "u1"),  # 0 for the usual 64
+        ("back", "?"),  # from the server of its conversation
     ]
 )
 
@@ -27,6 +34,7 @@ WIRE = np.dtype(
 class Traffic:
     def __init__(self, rng: np.random.Generator) -> None:
         self.rng = rng
+        self.texts = [b""]
         self._parts = [np.zeros(0, WIRE)]
 
     def add(self, **fields: Values) -> None:
@@ -35,6 +43,18 @@ class Traffic:
         for name, values in fields.items():
             part[name] = values
         self._parts.append(part.ravel())
+
+    def add_texts(self, texts: Sequence[bytes], **fields: Values) -> None:
+        """As `add`, with real payloads."""
+        sizes, places = self.remember(texts)
+        self.add(payload=sizes, text=places, **fields)
+
+    def remember(self, texts: Sequence[bytes]) -> tuple[Array, Array]:
+        """Each text's values for the fields `payload` and `text`."""
+        self.texts += texts
+        return np.array([len(text) for text in texts]), np.arange(
+            len(self.texts) - len(texts), len(self.texts)
+        )
 
     def packets(self) -> Array:
         packets = join_records(self._parts)
@@ -48,9 +68,19 @@ class Traffic:
         again["time"] += self.between(0.0001, 0.3)
         self._parts = [packets.compress(fate >= lost), again]
 
+    def lose_direction(self, back: bool) -> None:
+        """As a mirror port that shows only the requests so far, or only the replies."""
+        packets = join_records(self._parts)
+        if (kept := packets["back"] != back).any():
+            self._parts = [packets.compress(kept)]
+
     def between(self, low: float, high: float) -> float:
         """A draw that is uniform on the log scale, as rates and sizes vary over orders of magnitude."""
         return float(np.exp(self.rng.uniform(np.log(low), np.log(high))))
+
+    def up_to(self, low: float, high: float) -> float:
+        """As `between`, but half the draws are near the top, where honest traffic is hardest to tell."""
+        return self.between(max(low, high / 3) if self.chance(0.5) else low, high)
 
     def count(self, low: float, high: float) -> int:
         return int(self.between(low, high + 1))
@@ -58,7 +88,7 @@ class Traffic:
     def chance(self, probability: float) -> bool:
         return bool(self.rng.random() < probability)
 
-    def pick(self, *choices: int) -> int:
+    def pick(self, *choices: Choice) -> Choice:
         return choices[self.rng.integers(len(choices))]
 
     def around(self, size: float, count: int, spread: float = 0.3) -> Array:
@@ -112,6 +142,7 @@ class Conversations:
     bytes_a_second: float
     options: int
     segment: int
+    hops: int = 0  # of the client's packets
 
     def __len__(self) -> int:
         return len(self.time)
@@ -129,7 +160,12 @@ class Conversations:
         return self
 
     def packet(
-        self, flags: int = 0, payload: Values = 0, back: bool = False, options: int | None = None
+        self,
+        flags: int = 0,
+        payload: Values = 0,
+        back: bool = False,
+        options: int | None = None,
+        text: Values = 0,
     ) -> Self:
         src, dst, src_port, dst_port = self.ends[[1, 0, 3, 2]] if back else self.ends
         self.traffic.add(
@@ -142,13 +178,17 @@ class Conversations:
             protocol=self.protocol,
             flags=flags,
             options=self.options if options is None else options,
+            hops=0 if back else self.hops,
+            back=back,
+            text=text,
         )
         return self.wait(self.round_trip / 2)
 
-    def syn(self, tries: int = 1, gap: float = 1.0) -> Self:
-        """With retransmissions at doubling gaps."""
+    def syn(self, tries: int = 1, gap: float = 1.0, options: int | None = None) -> Self:
+        """With retransmissions at doubling gaps. Nearly every network stack sends some options."""
+        usual = 0 if self.traffic.chance(0.02) else self.traffic.pick(4, 8, 12, 20, 20, 24)
         self.at(gap * (2.0 ** np.arange(tries) - 1)).packet(
-            SYN, options=self.traffic.pick(0, 4, 12, 20, 20, 24)
+            SYN, options=usual if options is None else options
         )
         return self.wait(self.round_trip / 2)
 
@@ -173,6 +213,12 @@ class Conversations:
         acknowledged = (place % 2 == 1) | ((left <= self.segment) & acknowledge)
         segments.only(acknowledged).packet(ACK, 0 if self.protocol == TCP else 35, not back)
         return self.wait(size / self.bytes_a_second + self.round_trip / 2 + 1e-5)
+
+    def say(self, *texts: bytes, back: bool = False) -> Self:
+        """One packet with a real payload. The conversations take the texts in turn."""
+        turn = np.arange(len(self)) % len(texts)
+        sizes, places = self.traffic.remember(texts)
+        return self.packet(PSH | ACK, sizes[turn], back, text=places[turn])
 
     def ask(self, request: Values, response: Values, think: Values = 0.0) -> Self:
         """A request and its response; some stacks acknowledge at once and others wait for data."""

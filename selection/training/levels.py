@@ -1,19 +1,23 @@
 """How much evidence flagged flows would pile up, which training needs for each row."""
 
-from edge_ids.batch.arrays import Array, group
-from edge_ids.batch.windows import kept_after
+import numpy as np
+
+from edge_ids.batch.arrays import Array
+from edge_ids.batch.windows import Windows
 from edge_ids.flows.snapshots import Flows
 from edge_ids.incidents.classes import FLOOD, attack_class
 from edge_ids.incidents.scopes import Scope
-from edge_ids.model.scorer import weights
 
 
-def levels(flows: Flows, name: str, memory_seconds: float) -> Array:
-    """The faded evidence at each row, against a flood's target, a tunnel's two ends, or a source."""
-    scope = Scope.TARGET if name == FLOOD else Scope.PAIR if attack_class(name).outbound else Scope.SOURCE
-    groups = group(scope.hashes(flows))
-    time = flows["time"].take(groups.order)
-    level = weights(flows, name).take(groups.order)
-    gap = time - groups.runs.previous(time, time[groups.runs.first])
-    groups.runs.fade(level, kept_after(gap.clip(min=0), memory_seconds))
-    return level.take(groups.inverse)
+class Levels:
+    """Evidence of one class against a flood's target, a tunnel's two ends, or a source."""
+
+    def __init__(self, name: str, memory_seconds: float, scope: Scope | None = None) -> None:
+        outbound = attack_class(name).outbound
+        self._scope = scope or (Scope.TARGET if name == FLOOD else Scope.PAIR if outbound else Scope.SOURCE)
+        self._memory_seconds, self._windows = memory_seconds, Windows()
+
+    def add(self, flows: Flows, amounts: Array) -> Array:
+        """The faded sum as it stood at each row."""
+        visit = self._windows.visit(self._scope.hashes(flows), flows["time"], np.zeros(len(flows), bool))
+        return visit.add(self._memory_seconds, {"level": amounts})["level"]

@@ -151,5 +151,8 @@ def fit_and_score(
     """Fit on the training rows and score on the test rows, in the columns of the mask."""
     rows, labels = problem.train_x[:, mask], problem.train_y
     class_count = int(labels.max()) + 1  # the classes that only a test table has come last
-    trained = train(classifier, rows, labels, class_count, seed=seed, weights=problem.weights, jobs=jobs)
+    names = list(compress(problem.names, mask))
+    trained = train(
+        classifier, rows, labels, class_count, seed=seed, weights=problem.weights, jobs=jobs, names=names
+    )
     return trained, problem.test_scores(trained.predict(problem.test_x[:, mask]))

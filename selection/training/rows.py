@@ -4,7 +4,6 @@ import ipaddress
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -14,27 +13,35 @@ from edge_ids.batch.hashing import hash_address, mix
 from edge_ids.capture.files import CaptureFiles
 from edge_ids.errors import EdgeIdsError
 from edge_ids.features.catalogue import Extractor
+from edge_ids.features.flow import bare_syn, closed, futile, handshake
 from edge_ids.flows import snapshots as snapshot
 from edge_ids.flows.meter import Meter
+from edge_ids.flows.snapshots import Flows
 from edge_ids.flows.stream import snapshots
 from edge_ids.flows.timeouts import Timeouts
-from edge_ids.incidents.classes import FLOOD, NORMAL, family
+from edge_ids.flows.traits import is_crafted
+from edge_ids.incidents.classes import BRUTEFORCE, C2, EXFILTRATION, FLOOD, NORMAL, SCAN, family
+from edge_ids.incidents.scopes import Scope
 from edge_ids.model.scorer import weights
+from edge_ids.observer import Observer
 from selection.data.manifest import Capture
-from selection.training.levels import levels
+from selection.training.levels import Levels
 
 # An attack's first flows look like anyone's, and would teach the model to flag a lone failed connection.
-# They are left out until this many flows, or this much evidence by volume, have gone by.
-_WARM_UP = {"scan": 9, FLOOD: 40, "bruteforce": 4, "c2": 6, "exfiltration": 5}
-_BY_VOLUME = (FLOOD, "exfiltration")
-_TRICKLE, _TRICKLE_SECONDS = 25, 15
-
-
-_MOST_WEIGHT = 20
+# They are left out until this many flows, or what weighs as much, have piled up in this many seconds.
+_WARM_UP = {
+    SCAN.name: (6, 300),
+    FLOOD: (15, 60),
+    BRUTEFORCE.name: (5, 300),
+    C2.name: (6, 300),
+    EXFILTRATION.name: (5, 300),
+}
+_LONG_FLOW_PACKETS = 20
+_MOST_WEIGHT = 10
 
 
 @dataclass(frozen=True)
-class Rows:
+class SampledRows:
     """A row's weight grows with the evidence that it would give if flagged, as does the cost of a mistake."""
 
     label: str
@@ -44,10 +51,13 @@ class Rows:
     normal_weights: Array
 
 
-def read_snapshots(path: Path, timeouts: Timeouts) -> Iterator[Array]:
+def read_snapshots(capture: Capture, timeouts: Timeouts) -> Iterator[Flows]:
     """A damaged capture is refused, as nobody would notice a model that was trained on half of it."""
-    files = CaptureFiles([path])
-    yield from snapshots(files, Meter(timeouts))
+    files = CaptureFiles([capture.path])
+    if capture.generated:  # it has no copies to drop and no applications to name, which takes the most time
+        yield from snapshots(files, Meter(timeouts))
+    else:
+        yield from (seen.flows for seen in Observer(timeouts).play(files))
     if files.damage:
         raise EdgeIdsError(files.damage[0])
 
@@ -59,38 +69,73 @@ class _Sample:
         self.rows, self.weights, self._keys = np.zeros((0, columns), np.float32), np.zeros(0), np.zeros(0)
         self._size, self._rng = size, rng
 
-    def offer(self, rows: Array, weights: Array, chances: Array) -> None:
-        keys = np.concatenate([self._keys, self._rng.exponential(size=len(rows)) / (chances * weights)])
+    def offer(self, features: Array, rows: Array, weights: Array, chances: Array) -> None:
+        """`chances` are those of the `rows`, which pick from `features` and `weights`."""
+        keys = self._rng.exponential(size=len(rows)) / (chances * weights[rows])
+        best = np.argsort(keys)[: self._size]
+        keys, rows = np.concatenate([self._keys, keys[best]]), rows[best]
         kept = np.argsort(keys)[: self._size]
-        self.rows, self._keys = np.concatenate([self.rows, rows])[kept], keys[kept]
-        self.weights = np.concatenate([self.weights, weights])[kept]
+        self.rows, self._keys = np.concatenate([self.rows, features[rows]])[kept], keys[kept]
+        self.weights = np.concatenate([self.weights, weights[rows]])[kept]
 
 
-def sample_rows(capture: Capture, names: Sequence[str], most: int, rng: np.random.Generator) -> Rows:
+class _TellingRows:
+    """Picks those of an attack's rows that show it."""
+
+    def __init__(self, name: str) -> None:
+        self._name, self._elapsed = name, 0.0
+        self._least, seconds = _WARM_UP.get(name, (0, 1))
+        self._levels = Levels(name, seconds, Scope.TARGET if name == BRUTEFORCE.name else None)
+
+    def among(self, flows: Array, hostile: Array) -> tuple[Array, Array]:
+        """Their numbers, and how far the attack has come at each."""
+        if self._name == SCAN.name:  # a connection that works is no probe
+            hostile = hostile & futile(flows)
+        if self._name == BRUTEFORCE.name:  # a login that goes on may yet succeed
+            hostile = hostile & closed(flows) & (flows["src_payload"] > 0) & (flows["dst_payload"] > 0)
+        rows = np.flatnonzero(hostile)
+        if not len(rows):
+            return rows, np.zeros(0)
+        flows = flows.take(rows)
+        amounts = self._amounts(flows)
+        progress = self._elapsed + np.cumsum(amounts)
+        self._elapsed = float(progress[-1])
+        warm = self._levels.add(flows, amounts) >= self._least
+        return rows[warm], np.maximum(progress[warm], 1)
+
+    def _amounts(self, flows: Flows) -> Array:
+        if self._name == FLOOD:
+            return _flood_amounts(flows)
+        if self._name == EXFILTRATION.name:
+            return weights(flows, self._name)
+        return np.asarray(snapshot.is_new(flows) | (self._name == BRUTEFORCE.name))
+
+
+def _flood_amounts(flows: Flows) -> Array:
+    """Honest clients open a hundred connections that fail or stay open, and several hundred that work."""
+    failed = futile(flows)
+    odd = bare_syn(flows) | is_crafted(flows) | failed & handshake(flows)
+    each = np.select([odd, failed, handshake(flows) & ~closed(flows)], [1, 0.12, 0.22], 0.045)
+    volume = (weights(flows, FLOOD) - 1) * (flows["src_packets"] > _LONG_FLOW_PACKETS)
+    return np.asarray(each * snapshot.is_new(flows) + volume)
+
+
+def sample_rows(capture: Capture, names: Sequence[str], most: int, rng: np.random.Generator) -> SampledRows:
     """At most `most` normal rows, and as many of the attack."""
     if capture.label != NORMAL and not capture.attackers and not capture.victims:
         capture = _with_busiest_party(capture)
-    name, extractor, elapsed = family(capture.label), Extractor(names), 0.0
+    extractor, telling = Extractor(names), _TellingRows(family(capture.label))
     attack, normal = _Sample(most, len(names), rng), _Sample(most, len(names), rng)
-    for batch in read_snapshots(capture.path, Timeouts()):
+    for batch in read_snapshots(capture, Timeouts()):
         for flows, features in extractor.extract(batch):
-            hostile = capture.attack_flows(flows)
-            ordinary = ~hostile & capture.rest_is_normal  # the victim's replies too
-            if name == "scan":  # the scanner's real conversations, where the manifest names no victim
-                hostile &= (flows["src_messages"] < 2) | (flows["dst_messages"] < 2)
-            amounts = weights(flows, name) if name in _BY_VOLUME else snapshot.is_new(flows)
-            progress = elapsed + np.cumsum(amounts * hostile)
-            elapsed = float(progress[-1])
-            hostile &= progress > _WARM_UP.get(name, 0)
-            if name == FLOOD and hostile.any():  # a trickle looks like devices that retry a dead server
-                hostile[hostile] = levels(flows.compress(hostile), name, _TRICKLE_SECONDS) > _TRICKLE
-            weight = np.minimum(weights(flows, FLOOD), _MOST_WEIGHT)
-            # An attack's early rows decide the time to alert.
-            attack.offer(features[hostile], weight[hostile], progress[hostile] ** -0.75)
-            services = group(mix(hash_address(flows, "src_ip"), flows["dst_port"]))
-            crowd = services.runs.lengths[services.index]
-            normal.offer(features[ordinary], weight[ordinary], crowd[ordinary] ** -0.5)
-    return Rows(capture.label, attack.rows, attack.weights, normal.rows, normal.weights)
+            hostile, weight = capture.attack_flows(flows), np.minimum(weights(flows, FLOOD), _MOST_WEIGHT)
+            rows, progress = telling.among(flows, hostile)
+            attack.offer(features, rows, weight, progress**-0.75)  # early rows decide the time to alert
+            if capture.rest_is_normal:  # the victim's replies too
+                rows = np.flatnonzero(~hostile)
+                services = group(mix(hash_address(flows, "src_ip"), flows["dst_port"]))
+                normal.offer(features, rows, weight, services.runs.lengths[services.index[rows]] ** -0.5)
+    return SampledRows(capture.label, attack.rows, attack.weights, normal.rows, normal.weights)
 
 
 def _with_busiest_party(capture: Capture) -> Capture:
@@ -98,7 +143,7 @@ def _with_busiest_party(capture: Capture) -> Capture:
     name = family(capture.label)
     field = "dst_ip" if name == FLOOD else "src_ip"
     busy: Counter[str] = Counter()
-    for batch in read_snapshots(capture.path, Timeouts()):
+    for batch in read_snapshots(capture, Timeouts()):
         for flows, _ in Extractor([]).extract(batch):
             hosts = group(hash_address(flows, field))
             totals = np.add.reduceat(weights(flows, name)[hosts.order], hosts.runs.first)

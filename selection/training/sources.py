@@ -23,15 +23,15 @@ class Scenario:
     number: int
 
 
-Source = Capture | Scenario
+CaptureSource = Capture | Scenario
 
 
-def scenarios(names: Sequence[str], seed: int, numbers: range) -> list[Source]:
+def scenarios(names: Sequence[str], seed: int, numbers: range) -> list[CaptureSource]:
     return [Scenario(name, seed, number) for name in names for number in numbers]
 
 
 @contextmanager
-def on_disk(source: Source) -> Iterator[Capture]:
+def on_disk(source: CaptureSource) -> Iterator[Capture]:
     if isinstance(source, Capture):
         yield source
         return
@@ -40,11 +40,11 @@ def on_disk(source: Source) -> Iterator[Capture]:
 
 
 def for_each(
-    work: Callable[[Capture, int], Result], sources: Sequence[Source], title: str, jobs: int = 1
+    work: Callable[[Capture, int], Result], sources: Sequence[CaptureSource], title: str, jobs: int = 1
 ) -> list[Result]:
     """`work` gets each capture with its place in the list."""
 
-    def run(source: Source, place: int) -> Result:
+    def run(source: CaptureSource, place: int) -> Result:
         with on_disk(source) as capture:
             return work(capture, place)
 

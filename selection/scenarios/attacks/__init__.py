@@ -3,33 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from selection.scenarios.attacks.floods import (
-    http_flood,
-    icmp_flood,
-    mqtt_flood,
-    one_flow_udp_flood,
-    reflection,
-    slow_exhaustion,
-    syn_flood,
-    udp_flood,
-)
-from selection.scenarios.attacks.intrusions import (
-    beacon,
-    dns_tunnel,
-    mqtt_password_guessing,
-    password_guessing,
-    ssh_password_guessing,
-)
+from edge_ids.incidents.classes import BRUTEFORCE, C2, DDOS, DOS, EXFILTRATION, SCAN, SPOOFING
+from selection.scenarios.attacks import floods, guessing, neighbours, outbound, scans
 from selection.scenarios.attacks.parties import Parties, service_port
-from selection.scenarios.attacks.scans import (
-    fingerprinting,
-    ping_sweep,
-    service_detection,
-    tcp_port_scan,
-    tcp_sweep,
-    udp_port_scan,
-    udp_sweep,
-)
 from selection.scenarios.site import Site
 
 Attack = Callable[[Site], Parties]
@@ -43,7 +19,7 @@ def _under_cover(attack: Attack) -> Attack:
         packets = site.packets()
         own = packets["time"][(packets["src"] == parties.attacker) & (packets["dst"] == parties.victim)]
         start, end = max(own[0] - site.between(1, 30), 0), own[-1] + 1
-        times = site.rng.uniform(start, end, min(int(site.between(30, 20_000) * (end - start)), 20_000))
+        times = site.rng.uniform(start, end, min(int(site.between(30, 20_000) * (end - start)), 8000))
         flood = site.open(times, site.outsiders(len(times)), parties.victim or 0, service_port(site))
         flood.syn()
         return replace(parties, alone=False)
@@ -51,10 +27,10 @@ def _under_cover(attack: Attack) -> Attack:
     return covered
 
 
-def _both_ways(name: str, flood: Callable[[Site, bool], Parties]) -> dict[str, tuple[str, Attack]]:
+def _both_ways(flood: Callable[[Site, bool], Parties]) -> dict[str, tuple[str, Attack]]:
     return {
-        name: ("dos", lambda site: flood(site, False)),
-        f"distributed_{name}": ("ddos", lambda site: flood(site, True)),
+        flood.__name__: (DOS.name, lambda site: flood(site, False)),
+        f"distributed_{flood.__name__}": (DDOS.name, lambda site: flood(site, True)),
     }
 
 
@@ -62,26 +38,29 @@ def _labelled(label: str, *attacks: Attack) -> dict[str, tuple[str, Attack]]:
     return {attack.__name__: (label, attack) for attack in attacks}
 
 
-ATTACKS = {
+# The sizes, counts and flags of their flows give these away, so models are trained on them.
+ATTACKS_BY_SHAPE = {
+    **_labelled(SCAN.name, scans.tcp_port_scan, scans.udp_port_scan, scans.fingerprinting),
+    **_labelled(SCAN.name, scans.tcp_sweep, scans.udp_sweep, scans.ping_sweep),
+    **_both_ways(floods.syn_flood),
+    **_both_ways(floods.udp_flood),
+    **_both_ways(floods.icmp_flood),
+    **_both_ways(floods.http_flood),
     **_labelled(
-        "scan",
-        tcp_port_scan,
-        udp_port_scan,
-        fingerprinting,
-        service_detection,
-        tcp_sweep,
-        udp_sweep,
-        ping_sweep,
+        DOS.name, floods.one_flow_udp_flood, floods.query_flood, floods.mqtt_flood, floods.slow_exhaustion
     ),
-    **_both_ways("syn_flood", syn_flood),
-    **_both_ways("udp_flood", udp_flood),
-    **_both_ways("icmp_flood", icmp_flood),
-    **_both_ways("http_flood", http_flood),
-    **_labelled("dos", one_flow_udp_flood, mqtt_flood, slow_exhaustion),
-    **_labelled("ddos", reflection),
-    **_labelled("bruteforce", password_guessing, ssh_password_guessing, mqtt_password_guessing),
-    "port_scan_in_a_flood": ("scan", _under_cover(tcp_port_scan)),
-    "password_guessing_in_a_flood": ("bruteforce", _under_cover(ssh_password_guessing)),
-    **_labelled("c2", beacon),
-    **_labelled("exfiltration", dns_tunnel),
+    **_labelled(DDOS.name, floods.reflection),
+    **_labelled(BRUTEFORCE.name, guessing.password_guessing, guessing.binary_password_guessing),
+    **_labelled(BRUTEFORCE.name, guessing.ssh_password_guessing, guessing.distributed_password_guessing),
+    "port_scan_in_a_flood": (SCAN.name, _under_cover(scans.tcp_port_scan)),
+    "password_guessing_in_a_flood": (BRUTEFORCE.name, _under_cover(guessing.ssh_password_guessing)),
+}
+# The rest show only in payloads or over time, which the detectors beside the model read.
+ATTACKS = {
+    **ATTACKS_BY_SHAPE,
+    **_labelled(SCAN.name, neighbours.arp_sweep),
+    **_labelled(SPOOFING.name, neighbours.arp_spoofing, neighbours.rogue_dhcp, neighbours.dhcp_starvation),
+    **_labelled(BRUTEFORCE.name, guessing.http_password_guessing, guessing.mqtt_password_guessing),
+    **_labelled(C2.name, outbound.beacon),
+    **_labelled(EXFILTRATION.name, outbound.dns_tunnel, outbound.icmp_tunnel),
 }

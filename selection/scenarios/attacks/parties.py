@@ -17,6 +17,7 @@ class Parties:
 
     attacker: int | None
     victim: int | None
+    below_ip: bool = False  # the attacker is known by its MAC, and the attack needs IPv4
     alone: bool = True  # no other attack goes on
 
 
@@ -46,4 +47,4 @@ def unreachable(site: Site, probes: Conversations, quoted: int) -> None:
 
 
 def service_port(site: Site) -> int:
-    return site.pick(80, 80, 443, 22, 1883, 8080, 53, 0, site.count(1, 65_000))
+    return site.pick(80, 80, 443, 22, 1883, 8080, 53, 0, site.count(1, 65_000), site.high_port())

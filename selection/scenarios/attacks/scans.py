@@ -4,15 +4,25 @@ import numpy as np
 
 from edge_ids.batch.arrays import Array
 from edge_ids.decode.packets import ACK, FIN, PSH, RST, SYN, UDP, URG
+from edge_ids.features.ports import SERVICES
 from selection.scenarios.attacks.parties import Parties, attack_times, intruder, unreachable
 from selection.scenarios.everyday import ping
 from selection.scenarios.site import Site
 from selection.scenarios.traffic import Conversations
 
+_KNOWN_PORTS = np.unique(SERVICES.ports)
+
 
 def _ports(site: Site, count: int) -> Array:
-    span = max(site.pick(count, 1024, 10_000, 65_535), count)
-    return np.arange(1, count + 1) if site.chance(0.3) else site.rng.choice(span, count, replace=False) + 1
+    """In order, the best known first, or any."""
+    if site.chance(0.25):
+        return np.arange(count) + site.pick(1, 1, 20, site.count(1, 50_000) if count > 150 else 1)
+    if count < 60 or site.chance(0.5):
+        known = site.rng.choice(
+            _KNOWN_PORTS, min(max(count // 5, min(count, 60) * 9 // 10), 300), replace=False
+        )
+        return site.rng.permutation(np.append(known, site.rng.integers(1024, 65_535, count - len(known))))
+    return site.rng.choice(max(site.pick(10_000, 65_535), count), count, replace=False) + 1
 
 
 def _probe_tcp(site: Site, probes: Conversations, open_share: float, closed_share: float) -> None:
@@ -26,29 +36,37 @@ def _probe_tcp(site: Site, probes: Conversations, open_share: float, closed_shar
         for unanswered in (opened, silent):
             unanswered.at(gap * np.arange(tries)).packet(flags, options=0)
         return
-    closed.syn().refuse()
-    silent.syn(tries, gap)
-    if site.chance(0.6):
-        opened.syn().accept().packet(RST, options=0)
+    options = site.pick(0, 4, 4, 12, 20, 20)
+    closed.syn(options=options).refuse()
+    silent.syn(tries, gap, options)
+    if options < 12:  # raw packets, and not the system's own connections
+        opened.syn(options=options).accept().packet(RST, options=0)
     else:
         opened.connect().close(by_server=False)
 
 
 def _scanner_port(site: Site) -> int | None:
-    return site.count(1024, 65_000) if site.chance(0.6) else None
+    """Some pose as replies of a well-known service, to pass firewalls."""
+    return site.pick(20, 53, 80) if site.chance(0.04) else site.pick(site.high_port(), site.high_port(), None)
 
 
 def tcp_port_scan(site: Site) -> Parties:
     attacker, victim = intruder(site), site.anyone()
-    times = attack_times(site, site.count(30, 5000), site.between(0.1, 20_000))
+    times = attack_times(site, site.count(14, 3000), site.between(0.1, 20_000))
     probes = site.open(times, attacker, victim, _ports(site, len(times)), src_port=_scanner_port(site))
-    _probe_tcp(site, probes, site.between(0.001, 0.1), site.rng.choice([0, 0, 0.3, 1, 1]))
+    probes.hops = site.pick(*[0] * 9, site.count(5, 30))  # few hops alone do not make it a traceroute
+    _probe_tcp(
+        site,
+        probes,
+        site.between(0.001, 0.1 if len(times) > 100 else 0.3),
+        site.rng.choice([0, 0, 0.3, 1, 1]),
+    )
     return Parties(attacker, victim)
 
 
 def udp_port_scan(site: Site) -> Parties:
     attacker, victim = intruder(site), site.anyone()
-    times = attack_times(site, site.count(30, 3000), site.between(0.2, 10_000))
+    times = attack_times(site, site.count(16, 2000), site.between(0.2, 10_000))
     probes = site.open(times, attacker, victim, _ports(site, len(times)), UDP, _scanner_port(site))
     size = site.pick(0, 0, site.count(1, 60))
     sent = probes.at(site.between(0.1, 2) * np.arange(site.pick(1, 1, 2, 3)))
@@ -59,7 +77,7 @@ def udp_port_scan(site: Site) -> Parties:
 
 
 def fingerprinting(site: Site) -> Parties:
-    """Rounds of odd packets that tell the operating system, then questions to an open service."""
+    """Rounds of odd packets, whose answers tell the operating system."""
     attacker, victim, start = intruder(site), site.anyone(), site.moment()
     open_port, closed_port = site.pick(22, 80, 80, 443, 8080, site.count(1, 65_000)), site.count(1, 65_000)
     for _ in range(site.count(2, 5)):
@@ -76,59 +94,33 @@ def fingerprinting(site: Site) -> Parties:
             else:
                 probe.packet(flags).refuse()
         start += site.between(0.5, 5)
-    _question(
-        site, site.ticks(start, site.count(1, 30), site.between(0.005, 1), 1), attacker, victim, open_port
-    )
-    return Parties(attacker, victim)
-
-
-def _question(site: Site, times: Array, attacker: int, victim: int, port: int) -> None:
-    questions = site.open(times, attacker, victim, port).connect()
-    asked, told = (site.around(site.between(*sizes), len(times), 0.8) for sizes in ((20, 400), (50, 4000)))
-    questions.ask(asked, told).close()
-
-
-def service_detection(site: Site) -> Parties:
-    """A few ports are checked for being open, and then scripts put a burst of questions to one."""
-    attacker, victim, port = (
-        intruder(site),
-        site.anyone(),
-        site.pick(80, 80, 443, 8080, 22, site.count(1, 65_000)),
-    )
-    checks = site.ticks(site.moment(), site.count(2, 6), site.between(0.005, 1), 1)
-    opened = (
-        site.open(checks, attacker, victim, site.rng.choice([port, port, 80, 443], len(checks)))
-        .syn()
-        .accept()
-    )
-    (opened.packet(ACK) if site.chance(0.5) else opened).packet(RST, options=0)
-    times = site.ticks(checks[-1] + site.between(0.1, 10), site.count(20, 120), site.between(0.005, 0.3), 1)
-    _question(site, times, attacker, victim, port)
     return Parties(attacker, victim)
 
 
 def _sweep(site: Site, most: int) -> tuple[Array, Array]:
-    times = attack_times(site, site.count(15, most), site.between(0.2, 5000))
+    times = attack_times(site, site.count(20, most), site.between(0.2, 5000))
     return times, site.outsiders(len(times)) if site.chance(0.5) else site.devices(len(times))
 
 
 def tcp_sweep(site: Site) -> Parties:
-    attacker, (times, hosts) = site.anyone(), _sweep(site, 3000)
+    attacker, (times, hosts) = site.anyone(), _sweep(site, 2500)
     usual = [
-        site.pick(22, 23, 23, 80, 443, 445, 502, 1883, 2323, 8080, site.count(1, 65_000))
+        site.pick(22, 23, 80, 443, 445, 502, 1883, 2323, 8080, site.count(1, 1024), site.high_port())
         for _ in range(site.count(1, 4))
     ]
     ports = site.rng.choice(usual, len(times))
     if site.chance(0.3):  # several ports on each host
         each = site.count(2, 100)
         hosts, ports = hosts[np.arange(len(times)) // each], np.resize(_ports(site, each), len(times))
+    elif site.chance(0.1) and len(times) > 500:  # many ports over a wide network, in random order
+        ports = site.rng.choice(_KNOWN_PORTS[: site.count(20, 1000)], len(times))
     probes = site.open(times, attacker, hosts, ports, src_port=_scanner_port(site))
     _probe_tcp(site, probes, site.between(0.001, 0.15), site.between(0.005, 0.9))
     return Parties(attacker, None)
 
 
 def udp_sweep(site: Site) -> Parties:
-    attacker, (times, hosts) = site.anyone(), _sweep(site, 3000)
+    attacker, (times, hosts) = site.anyone(), _sweep(site, 2500)
     port = site.pick(53, 123, 137, 161, 1900, 5060, 5683, site.count(1, 65_000))
     probes = site.open(times, attacker, hosts, port, UDP, _scanner_port(site)).packet(
         payload=site.pick(0, site.count(1, 300))
