@@ -6,7 +6,7 @@ from edge_ids.batch.arrays import Array, Runs, group
 from edge_ids.batch.hashing import mix
 
 WINDOW_MS = 10_000
-TIER_SHARE = 2_500  # packets in a window
+TIER_SHARES = (1_000, 2_500, 2_500, 2_500, 1_500)  # packets in a window
 SAMPLED = 1_024  # beyond a share, one packet in so many is read, and stands for them all
 _TIER_STARTS = np.array([0, 4, 32, 256])  # by how many packets the source has already sent in the window
 _STRANGERS = 0
@@ -45,7 +45,7 @@ class Tally:
         return before.take(groups.inverse), known.take(groups.inverse)
 
 
-class Budget:
+class ParsingBudget:
     """Each source has a share of every window, and so has each tier of packets.
 
     Sources that were never heard before are one tier, which is all that forged sources can use up. The
@@ -53,9 +53,9 @@ class Budget:
     So the first packets of a quiet host never compete with the later ones of a loud host.
     """
 
-    def __init__(self, source_share: int) -> None:
+    def __init__(self, source_share: int, tier_shares: tuple[int, ...] = TIER_SHARES) -> None:
         self.skipped = 0
-        self._source_share = source_share
+        self._source_share, self._tier_shares = source_share, np.array(tier_shares)
         self._sources, self._tiers = Tally(_SOURCE_BITS), Tally(3)
 
     def admit(self, sources: Array, time: Array) -> Array:
@@ -66,10 +66,10 @@ class Budget:
         within = np.flatnonzero(sent < self._source_share)
         tiers = np.where(known[within], _TIER_STARTS.searchsorted(sent[within], "right"), _STRANGERS)
         spent, _ = self._tiers.add(tiers.astype(np.uint64) << np.uint64(61), windows[within])
-        counts[within] = _sampled(spent, TIER_SHARE)
+        counts[within] = _sampled(spent, self._tier_shares[tiers])
         self.skipped += len(counts) - int(np.count_nonzero(counts))
         return counts
 
 
-def _sampled(before: Array, share: int) -> Array:
+def _sampled(before: Array, share: Array | int) -> Array:
     return np.where(before < share, 1, SAMPLED * ((before - share) % SAMPLED == SAMPLED - 1))

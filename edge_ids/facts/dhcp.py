@@ -4,17 +4,23 @@ import struct
 from collections.abc import Iterator
 from ipaddress import IPv4Network
 
-import numpy as np
-from dpkt import dhcp
-
 from edge_ids.batch.addresses import Address
 from edge_ids.batch.arrays import Array
 from edge_ids.decode.packets import UDP, Packets
 from edge_ids.decode.traffic import Traffic
-from edge_ids.facts.fact import Fact, Headers, Mac, address_from, text_from
-from edge_ids.facts.reader import DHCP6_CLIENT, DHCP6_SERVER, DHCP_CLIENT, DHCP_SERVER, MessageReader
+from edge_ids.facts.addresses import address_from, addresses_in
+from edge_ids.facts.fact import Fact, Headers, Mac, text_from
+from edge_ids.facts.reader import (
+    DHCP6_CLIENT,
+    DHCP6_SERVER,
+    DHCP_CLIENT,
+    DHCP_SERVER,
+    MessageReader,
+    dpkt_module,
+    on_ports,
+)
 
-_PORTS = np.array([DHCP_SERVER, DHCP_CLIENT, DHCP6_CLIENT, DHCP6_SERVER])
+_PORTS = (DHCP_SERVER, DHCP_CLIENT, DHCP6_CLIENT, DHCP6_SERVER)
 _FIXED_BYTES = 240  # before the options, the last four of them a magic number
 _SOLICIT, _ADVERTISE, _REQUEST, _RENEW, _REBIND, _REPLY, _INFORMATION_REQUEST = 1, 2, 3, 5, 6, 7, 11
 _CLIENT_ID, _LEASES, _LEASED_ADDRESS, _WANTED_OPTIONS, _DNS_SERVERS, _CLIENT_NAME = 1, 3, 5, 6, 23, 39
@@ -46,22 +52,19 @@ class Lease(Fact, frozen=True, gc=False):
 
 class DhcpReader(MessageReader):
     def pick(self, traffic: Traffic, rows: Packets) -> Array:
-        picked: Array = (rows["protocol"] == UDP) & (rows["dst_port"][:, None] == _PORTS).any(axis=1)
+        picked: Array = (rows["protocol"] == UDP) & on_ports(rows["dst_port"], _PORTS)
         return picked
 
     def parse(self, headers: Headers, body: bytes) -> Iterator[Fact]:
         return (_version_4 if headers.src_ip.version == 4 else _version_6)(headers, body)
 
 
-def _addresses(packed: bytes, width: int) -> tuple[Address, ...]:
-    return tuple(address_from(packed[at : at + width]) for at in range(0, len(packed) - width + 1, width))
-
-
 def _version_4(headers: Headers, body: bytes) -> Iterator[Fact]:
     (mac,) = struct.unpack_from("28x6s", body)  # whatever length is stated: some tools give 16
     if len(body) < headers.payload_size:  # a short snap length leaves who asked, and what was offered
         body = body[: _FIXED_BYTES - 4].ljust(_FIXED_BYTES, b"\0")
-    message = dhcp.DHCP(body)
+    with dpkt_module("dhcp") as dhcp:
+        message = dhcp.DHCP(body)
     options = dict(message.opts) if message.magic == dhcp.DHCP_MAGIC else {}
     kind = options.get(dhcp.DHCP_OPT_MSGTYPE, [message.op])[0]  # BOOTP's 1 and 2 read as discover and offer
     if kind in (dhcp.DHCPDISCOVER, dhcp.DHCPREQUEST, dhcp.DHCPINFORM):
@@ -70,7 +73,7 @@ def _version_4(headers: Headers, body: bytes) -> Iterator[Fact]:
         yield LeaseRequest(headers, mac, mac, name, bool(message.giaddr), software)
     elif kind in (dhcp.DHCPOFFER, dhcp.DHCPACK):
         routers, servers, dns_servers = (
-            _addresses(options.get(code, b""), 4)
+            addresses_in(options.get(code, b""), 4)
             for code in (dhcp.DHCP_OPT_ROUTER, dhcp.DHCP_OPT_SERVER_ID, dhcp.DHCP_OPT_DNS_SVRS)
         )
         prefix_length = int.from_bytes(options.get(dhcp.DHCP_OPT_NETMASK, b"")[:4]).bit_count()
@@ -120,5 +123,5 @@ def _version_6(headers: Headers, body: bytes) -> Iterator[Fact]:
             server=headers.src_ip,
             router=None,
             network=None,
-            dns_servers=_addresses(options.get(_DNS_SERVERS, b""), 16),
+            dns_servers=addresses_in(options.get(_DNS_SERVERS, b""), 16),
         )

@@ -2,31 +2,34 @@
 
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 import numpy as np
-from dpkt import dns
 
 from edge_ids.batch.addresses import Address
 from edge_ids.batch.arrays import Array
 from edge_ids.batch.hashing import hash_address
 from edge_ids.decode.packets import TCP, Packets
 from edge_ids.decode.traffic import Traffic
-from edge_ids.facts.fact import Fact, Headers, address_from, text_from
-from edge_ids.facts.reader import DNS, MALFORMED, MDNS, MessageReader
+from edge_ids.facts.addresses import address_from
+from edge_ids.facts.fact import Fact, Headers, text_from
+from edge_ids.facts.reader import DNS, MALFORMED, MDNS, MessageReader, dpkt_module
 
-_HEADER = np.dtype([("id", ">u2"), ("flags", ">u2"), ("questions", ">u2"), ("answers", ">u2")])
+_COUNTS = [(name, ">u2") for name in ("questions", "answers", "authorities", "additions")]
+_HEADER = np.dtype([("id", ">u2"), ("flags", ">u2"), *_COUNTS, ("first_label", "u1")])
 _HEADER_BYTES, _LENGTH_BYTES = 12, 2  # over TCP, a message follows its length
-_OPCODE = 0x7800
-_ADDRESS_BYTES = {dns.DNS_A: 4, dns.DNS_AAAA: 16}
+_RESPONSE, _OPCODE = 0x8000, 0x7800
+_A, _AAAA, _HTTPS = 1, 28, 65
+_SHORT_LABEL, _SHORT_NAME_BYTES, _EXTENSION_BYTES = 11, 34, 11
+_ADDRESS_BYTES = {_A: 4, _AAAA: 16}
 _MAX_RECORDS, _MAX_NAME, _MAX_LABEL, _MAX_READ_BYTES = 32, 255, 63, 1500
 # A name keeps its length and its labels: a byte that no host name has becomes "?".
 _LEGIBLE = bytes(c if 32 < c < 127 and c != ord(".") else ord("?") for c in range(256)).lower()
 
 
 class Question(Fact, frozen=True, gc=False):
-    """From the client, `headers.src_ip`."""
+    """From the client, `headers.src_ip`. One for the address of a short name is left to its answer."""
 
     name: str  # in lower case, without the last dot
     record_type: int
@@ -57,10 +60,19 @@ class DnsReader(MessageReader):
         is_multicast = rows["src_port"] == MDNS
         on_port = (rows["src_port"] == DNS) | (rows["dst_port"] == DNS)
         header = traffic.peek(rows, _HEADER, _LENGTH_BYTES * (rows["protocol"] == TCP))
-        is_response, is_plain = header["flags"] >= dns.DNS_QR, header["flags"] & _OPCODE == 0
+        is_response, is_plain = header["flags"] >= _RESPONSE, header["flags"] & _OPCODE == 0
         picked: Array = is_plain & np.where(
             on_port, header["questions"] == 1, is_multicast & is_response & (header["answers"] > 0)
         )
+        # The type is followed by the class, and often by an empty extension.
+        name_bytes = (
+            rows["payload_size"] - (_HEADER_BYTES + 4) - _EXTENSION_BYTES * header["additions"].astype(int)
+        )
+        is_short = (
+            (header["first_label"] <= _SHORT_LABEL) & (name_bytes <= _SHORT_NAME_BYTES) & (name_bytes > 0)
+        )
+        kinds = traffic.peek(rows, ">u2", _HEADER_BYTES + name_bytes * is_short)
+        picked &= is_response | ~is_short | ((kinds != _A) & (kinds != _AAAA) & (kinds != _HTTPS))
         return picked
 
     def sources(self, traffic: Traffic, rows: Packets) -> Array:
@@ -68,19 +80,17 @@ class DnsReader(MessageReader):
         is_answer = (rows["src_port"] == DNS) & (rows["dst_port"] != DNS)
         return np.where(is_answer, ~hash_address(rows, "dst_ip"), hash_address(rows, "src_ip"))
 
-    def parse(self, headers: Headers, body: bytes) -> Iterator[Fact]:
+    def parse(self, headers: Headers, body: bytes) -> Iterable[Fact]:
         start = _LENGTH_BYTES * (headers.protocol == TCP)
         # Without its number, a message that is repeated is found in the caches.
         message = b"\0\0" + body[start + 2 : start + _MAX_READ_BYTES]
-        if DNS not in (headers.src_port, headers.dst_port):
-            yield from (HostName(headers, *host) for host in _hosts(message))
-        elif message[2] & 0x80:
-            yield Answer(headers, *_answer(message))
-        else:
-            yield Question(headers, *_question(message)[:2])
+        if headers.src_port != DNS and headers.dst_port != DNS:
+            return [HostName(headers, *host) for host in _hosts(message)]
+        if message[2] & 0x80:
+            return (Answer(headers, *_answer(message)),)
+        return (Question(headers, *_question(message)[:2]),)
 
 
-@lru_cache(1024)
 def _question(message: bytes) -> tuple[str, int, int]:
     """The name, the type and where they end. dpkt refuses the names that are not UTF-8, as tunnels' are.
 
@@ -137,7 +147,8 @@ def _hosts(message: bytes) -> tuple[tuple[str, Address], ...]:
         at = _after_name(message, at) + 4
     for start, kind, value in _records(message, at, sum(counts)):
         if _ADDRESS_BYTES.get(kind) == len(value):
-            name, _, suffix = dns.unpack_name(message, start)[0].rpartition(".")
+            with dpkt_module("dns") as dns:
+                name, _, suffix = dns.unpack_name(message, start)[0].rpartition(".")
             if name and suffix.lower() == "local":
                 hosts.append((text_from(name.encode()), address_from(value)))
     return tuple(hosts)

@@ -1,8 +1,5 @@
 """What every fact has: the headers of the packet that told it."""
 
-import ipaddress
-from functools import lru_cache
-
 import msgspec
 
 from edge_ids.batch.addresses import Address
@@ -49,14 +46,13 @@ class Fact(msgspec.Struct, frozen=True, gc=False):
         return self.headers.time
 
 
-@lru_cache(4096)
-def address_from(packed: bytes) -> Address:
-    """Of 4 or 16 bytes."""
-    return ipaddress.ip_address(packed)
-
-
 def is_unicast(mac: Mac) -> bool:
     return mac != NO_MAC and not mac[0] & 1
+
+
+def is_invented(mac: Mac) -> bool:
+    """Whether it has the local or the group bit, which no maker sets, and three in four random MACs have."""
+    return bool(mac[0] & 3)
 
 
 def text_from(raw: bytes) -> str:

@@ -3,19 +3,18 @@
 import struct
 from collections.abc import Iterator
 from enum import Enum
-from functools import lru_cache
 from ipaddress import IPv6Network
-
-from dpkt import arp
 
 from edge_ids.batch.addresses import Address
 from edge_ids.batch.arrays import Array
-from edge_ids.decode.packets import ARP, ICMP6, IPV4, Packets
+from edge_ids.decode.packets import ARP, ICMP6, Packets
 from edge_ids.decode.traffic import Traffic
-from edge_ids.facts.fact import Fact, Headers, Mac, address_from
+from edge_ids.facts.addresses import address_from, addresses_in
+from edge_ids.facts.fact import Fact, Headers, Mac
 from edge_ids.facts.reader import MessageReader
 
-_ROUTER_ADVERTISEMENT, _SOLICITATION, _ADVERTISEMENT = 134, 135, 136
+_ARP, _ARP_FOR_IPV4 = struct.Struct("!2x4sH6s4s6x4s"), b"\x08\0\6\4"
+_ROUTER_ADVERTISEMENT, _ADVERTISEMENT = 134, 136  # a solicitation lies between
 _SOURCE_MAC, _TARGET_MAC, _PREFIX, _DNS_SERVERS = 1, 2, 3, 25
 _PREFERENCES = (0, 1, 0, -1)  # RFC 4191, by the two bits
 _ON_LINK_OR_AUTONOMOUS = 0xC0
@@ -25,6 +24,9 @@ class Manner(Enum):
     ASKING = "asking"  # the sender's address, in a request for another
     ANSWERING = "answering"  # a reply, whether or not anybody asked
     ANNOUNCING = "announcing"  # to all: gratuitous ARP, or an advertisement to a group
+
+
+_MANNERS = {1: Manner.ASKING, 2: Manner.ANSWERING}  # by ARP's operation
 
 
 class Claim(Fact, frozen=True, gc=False):
@@ -53,7 +55,8 @@ class RouterAdvertisement(Fact, frozen=True, gc=False):
 
 
 class NeighbourReader(MessageReader):
-    source_share = 1024  # a sweep of four /24 networks
+    source_share = 600  # a /24 swept twice
+    tier_shares = (500, 2_000, 800, 600, 400)
 
     def pick(self, traffic: Traffic, rows: Packets) -> Array:
         kind = rows["icmp_type"]
@@ -70,23 +73,15 @@ class NeighbourReader(MessageReader):
         return (_router if body[0] == _ROUTER_ADVERTISEMENT else _discovery)(headers, body)
 
 
-@lru_cache(2048)
-def _arp_fields(body: bytes) -> tuple[Address, Mac, Manner, Address]:
-    message = arp.ARP(body)
-    if (message.pro, message.hln, message.pln) != (IPV4, 6, 4):
-        raise ValueError("not ARP for IPv4")
-    manner = (Manner.ASKING, Manner.ANSWERING)[(arp.ARP_OP_REQUEST, arp.ARP_OP_REPLY).index(message.op)]
-    if message.spa == message.tpa:
-        manner = Manner.ANNOUNCING
-    return address_from(message.spa), message.sha, manner, address_from(message.tpa)
-
-
 def _arp(headers: Headers, body: bytes) -> Iterator[Fact]:
-    address, mac, manner, peer = _arp_fields(body[: arp.ARP.__hdr_len__])
-    if int(address):
-        yield Claim(headers, address, mac, manner, peer)
-    elif manner is Manner.ASKING:
-        yield Probe(headers, peer, mac)
+    form, operation, mac, address, peer = _ARP.unpack_from(body)
+    if form != _ARP_FOR_IPV4 or operation not in _MANNERS:
+        return
+    if address != bytes(4):
+        manner = Manner.ANNOUNCING if address == peer else _MANNERS[operation]
+        yield Claim(headers, address_from(address), mac, manner, address_from(peer))
+    elif _MANNERS[operation] is Manner.ASKING and address != peer:
+        yield Probe(headers, address_from(peer), mac)
 
 
 def _options(body: bytes, start: int) -> Iterator[tuple[int, bytes]]:
@@ -112,7 +107,7 @@ def _discovery(headers: Headers, body: bytes) -> Iterator[Fact]:
 
 def _router(headers: Headers, body: bytes) -> Iterator[Fact]:
     flags, lifetime = struct.unpack_from("!5xBH8x", body)
-    mac, prefixes, dns_servers = headers.src_mac, [], []
+    mac, prefixes, dns_servers = headers.src_mac, [], list[Address]()
     for kind, value in _options(body, 16):
         if kind == _SOURCE_MAC:
             mac = value[:6]
@@ -121,7 +116,7 @@ def _router(headers: Headers, body: bytes) -> Iterator[Fact]:
             if valid_seconds and use & _ON_LINK_OR_AUTONOMOUS and length <= 128:
                 prefixes.append(IPv6Network((packed, length), strict=False))
         elif kind == _DNS_SERVERS:
-            dns_servers += [address_from(value[at : at + 16]) for at in range(6, len(value) - 15, 16)]
+            dns_servers += addresses_in(value[6:], 16)
     preference = _PREFERENCES[flags >> 3 & 3]
     yield RouterAdvertisement(
         headers, headers.src_ip, mac, lifetime, preference, tuple(prefixes), tuple(dns_servers)

@@ -1,29 +1,29 @@
 """What the readers of all protocols share: picking frames by arrays, and handing them to a parser."""
 
+import importlib
 import struct
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
-from dpkt import UnpackError
 
-from edge_ids.batch.addresses import Address
 from edge_ids.batch.arrays import Array
 from edge_ids.batch.hashing import hash_address
 from edge_ids.decode.frames import gather
 from edge_ids.decode.packets import TCP, UDP, Packets
 from edge_ids.decode.traffic import Traffic, packet_end
-from edge_ids.facts.budget import Budget
-from edge_ids.facts.fact import Fact, Headers, address_from
+from edge_ids.facts.addresses import addresses_of
+from edge_ids.facts.budget import TIER_SHARES, ParsingBudget
+from edge_ids.facts.fact import Fact, Headers
 
 _READ_PORTS = (53, 67, 68, 88, 161, 546, 547, 5060, 5353)
 DNS, DHCP_SERVER, DHCP_CLIENT, KERBEROS, SNMP, DHCP6_CLIENT, DHCP6_SERVER, SIP, MDNS = _READ_PORTS
-_IS_READ_PORT = np.zeros(1 << 16, bool)
-_IS_READ_PORT[list(_READ_PORTS)] = True
 _PLAIN_FIELDS = ("src_mac", "dst_mac", "src_port", "dst_port", "protocol", "vlan_id", "payload_size")
-# What dpkt, struct and slicing raise on bytes that are not what they should be.
-MALFORMED = (UnpackError, struct.error, IndexError, ValueError)
+_FULL_SEGMENT_BYTES = 1200
+# What a parser raises on bytes that are not what they should be.
+MALFORMED = (struct.error, IndexError, ValueError)
 
 
 class Batch:
@@ -41,24 +41,24 @@ class Batch:
     @cached_property
     def rare(self) -> tuple[Array, Packets]:
         """The places and rows of all but bulk traffic: TCP and UDP count only on the ports above."""
-        has_no_ports = (self.protocol != TCP) & (self.protocol != UDP)
-        places = np.flatnonzero(
-            has_no_ports | _IS_READ_PORT.take(self.src_port) | _IS_READ_PORT.take(self.dst_port)
-        )
+        is_rare = (self.protocol != TCP) & (self.protocol != UDP)
+        for ports in (self.src_port, self.dst_port):
+            is_rare |= on_ports(ports, _READ_PORTS)
+        places = np.flatnonzero(is_rare)
         return places, self.traffic.frames.take(places)
 
     @cached_property
     def heads(self) -> tuple[Array, Array]:
         """The places of the frames with a TCP payload or a rare UDP one, and its first two bytes.
 
-        Those that begin with eight zeros are left out. This is the only look that bulk traffic gets.
+        Left out are a server's full segments, and what begins with eight zeros.
         """
-        frames = self.traffic.frames
-        is_read = self.protocol == TCP
+        frames, sizes = self.traffic.frames, self.traffic.frames["payload_size"].copy()
+        is_read = (self.protocol == TCP) & ((sizes < _FULL_SEGMENT_BYTES) | (self.dst_port < self.src_port))
         is_read[self.rare[0]] = True
-        places = np.flatnonzero(is_read & (frames["payload_size"] > 0))
+        places = np.flatnonzero(is_read & (sizes > 0))
         words = gather(self.traffic.data, "<u8", frames["payload_at"][places])
-        filled = np.flatnonzero(words)
+        filled = np.flatnonzero(words != 0)
         return places.take(filled), words.take(filled).astype(np.uint16)
 
     def first_bytes(self, rows: Packets, count: int) -> Array:
@@ -69,12 +69,12 @@ class Batch:
 
     def headers(self, places: Array, counts: Array | int = 1) -> Iterator[Headers]:
         rows = self.traffic.frames.take(places)
-        widths = np.where(rows["ip_version"] == 6, 16, 4).tolist()
         return map(
             Headers,
             (places + self._first_number).tolist(),
             rows["time"].tolist(),
-            *(_addresses(rows[field].tobytes(), widths) for field in ("src_ip", "dst_ip")),
+            addresses_of(rows, "src_ip"),
+            addresses_of(rows, "dst_ip"),
             *(rows[name].tolist() for name in _PLAIN_FIELDS),
             np.broadcast_to(counts, len(rows)).tolist(),
         )
@@ -88,8 +88,23 @@ class Batch:
             yield bytes(data[start:end])
 
 
-def _addresses(packed: bytes, widths: list[int]) -> list[Address]:
-    return [address_from(packed[16 * row : 16 * row + width]) for row, width in enumerate(widths)]
+def on_ports(ports: Array, wanted: Iterable[int]) -> Array:
+    """Comparing a short column with a few numbers is quicker than looking each port up."""
+    mask = np.zeros(len(ports), bool)
+    for port in wanted:
+        mask |= ports == port
+    return mask
+
+
+@contextmanager
+def dpkt_module(name: str) -> Iterator[Any]:
+    """Loading dpkt takes 50 ms, so it waits for a packet that needs it. Its errors become ValueError."""
+    from dpkt import UnpackError
+
+    try:
+        yield importlib.import_module(f"dpkt.{name}")
+    except UnpackError as error:
+        raise ValueError(f"not a message of {name}") from error
 
 
 def mac_numbers(rows: Packets) -> Array:
@@ -112,9 +127,10 @@ class MessageReader:
     """For a protocol whose packets are among the rare ones, and can each be read alone."""
 
     source_share: ClassVar[int] = 512
+    tier_shares: ClassVar[tuple[int, ...]] = TIER_SHARES
 
     def __init__(self) -> None:
-        self._budget = Budget(self.source_share)
+        self._budget = ParsingBudget(self.source_share, self.tier_shares)
 
     @property
     def skipped(self) -> int:

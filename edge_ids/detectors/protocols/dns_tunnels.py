@@ -100,7 +100,7 @@ class DnsTunnelDetector(FactDetector):
                 del channel.awaited[next(iter(channel.awaited))]
 
     def _hear_answer(self, answer: Answer) -> None:
-        if answer.addresses and len(answer.name) > _SHORT_HEX + 4:
+        if answer.addresses and self._heard.get(hash(answer.name)):
             self._excuse(answer)
         elif answer.record_type in _FREE_FORM_TYPES and answer.data_size >= _LEAST_ANSWER_BYTES:
             self._compare(answer)

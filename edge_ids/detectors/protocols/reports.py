@@ -10,8 +10,8 @@ from edge_ids.batch.addresses import Address, words
 from edge_ids.decode.packets import IDENTITY, TCP
 from edge_ids.detectors.base import Detector, Observation, Setup
 from edge_ids.detectors.protocols.memory import LONG_AGO, Table
+from edge_ids.facts.addresses import PRIVATE_NETWORKS
 from edge_ids.facts.fact import Fact, Headers, Mac
-from edge_ids.facts.sightings import PRIVATE_NETWORKS
 from edge_ids.incidents.attack_class import AttackClass
 from edge_ids.incidents.evidence import Evidence, Finding
 from edge_ids.incidents.policy import Policy

@@ -13,13 +13,13 @@ from edge_ids.batch.arrays import Array, among
 from edge_ids.batch.hashing import hash_host, mix
 from edge_ids.decode.packets import ACK, FIN, RST, SYN, Packets
 from edge_ids.decode.traffic import packet_end
-from edge_ids.facts.budget import Budget
+from edge_ids.facts.budget import ParsingBudget
 from edge_ids.facts.fact import Fact
 from edge_ids.facts.logins.dialogue import Attempt, Dialogue
-from edge_ids.facts.logins.openings import IS_LOGIN_PORT, OPENINGS, dialogue_on, find_openings
+from edge_ids.facts.logins.openings import LOGIN_PORTS, OPENINGS, dialogue_on, find_openings
 from edge_ids.facts.logins.shapes import Outlined
 from edge_ids.facts.logins.ssh import Ssh
-from edge_ids.facts.reader import MALFORMED, Batch
+from edge_ids.facts.reader import MALFORMED, Batch, on_ports
 
 MAX_CONNECTIONS = 4096
 READ_BYTES = 1024  # of a segment
@@ -49,7 +49,7 @@ class _Connection:
 
 class LoginReader:
     def __init__(self) -> None:
-        self._budget = Budget(_PAIR_SHARE)
+        self._budget = ParsingBudget(_PAIR_SHARE)
         self._connections: OrderedDict[int, _Connection] = OrderedDict()  # the longest silent first
         self._ports = np.zeros(1 << 16, np.int16)  # how many of them have these ports, XORed
         self._evicted = 0
@@ -92,7 +92,7 @@ class LoginReader:
     def _openings(self, batch: Batch) -> Array | None:
         """For each frame, the opening that it is and that the budget allows; None if there is none."""
         frames = batch.traffic.frames
-        handshakes = np.flatnonzero(IS_LOGIN_PORT.take(batch.src_port))
+        handshakes = np.flatnonzero(on_ports(batch.src_port, LOGIN_PORTS))
         handshakes = handshakes[frames["tcp_flags"][handshakes] & (SYN | ACK) == SYN | ACK]
         places, kinds = find_openings(batch)
         if not len(places) and not len(handshakes):

@@ -29,8 +29,7 @@ _VALUES = _STARTS & _MASKS
 
 # Where the handshake starts a dialogue: payloads may be missing, and Telnet may begin with any text.
 _BY_PORT: dict[int, type[Dialogue]] = {22: Ssh, 2222: Ssh, 2323: Telnet}
-IS_LOGIN_PORT = np.zeros(1 << 16, bool)
-IS_LOGIN_PORT[[*_BY_PORT, *OUTLINES]] = True
+LOGIN_PORTS = (*_BY_PORT, *OUTLINES)
 
 
 def _possible_heads() -> Array:

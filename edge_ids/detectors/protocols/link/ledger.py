@@ -1,7 +1,7 @@
 """Which MAC holds which address, and how that came to be known."""
 
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import StrEnum
 from typing import NamedTuple
 
 import msgspec
@@ -23,7 +23,7 @@ _MAX_TENURES, MAX_HOLDERS = 16, 8  # of one station, and of one address
 _ROUTERS_END_IN = (1, 254)
 
 
-class Act(Enum):
+class Act(StrEnum):
     SEARCH = "search"  # a request to all, as every host makes
     CHECK = "check"  # a request to one MAC
     ANSWER = "answer"
@@ -56,6 +56,7 @@ class Station:
     tenures: dict[Address, Tenure] = field(default_factory=dict)
     routes_since: int | None = None
     serves_leases: bool = False
+    searched_at: int = LONG_AGO
 
     def has_other(self, address: Address) -> bool:
         """Whether it has an address of its own beside this one, and of the same sort."""
@@ -121,25 +122,25 @@ class Ledger:
             tenure.announced_at = time
         else:
             tenure.active_at = time
-            if act is Act.PUSH:
-                tenure.pushed_at = time
-            elif act is Act.ANSWER:
-                tenure.answered_at = time
-            else:
-                if act is Act.SEARCH and not tenure.used:
-                    tenure.used = True
-                    if (
-                        sum(
-                            each.used and _looks_like_router(own)
-                            for own, each in tenure.station.tenures.items()
-                        )
-                        > 1
-                    ):
-                        self._note_router(vlan, tenure.station, time)
-                self._asked_at.add((vlan, claim.peer, address), time)
+        if act is Act.PUSH:
+            tenure.pushed_at = time
+        elif act is Act.ANSWER:
+            tenure.answered_at = time
+        elif act is not Act.ANNOUNCEMENT:
+            self._asked_at.add((vlan, claim.peer, address), time)
+        if act is Act.SEARCH:
+            self._note_search(vlan, tenure, time)
         return Entry(
             claim, act, tenure, [each for each in self.holders(vlan, address, time) if each is not tenure]
         )
+
+    def _note_search(self, vlan: int, tenure: Tenure, time: int) -> None:
+        station = tenure.station
+        station.searched_at = time
+        if not tenure.used:
+            tenure.used = True
+            if sum(each.used and _looks_like_router(own) for own, each in station.tenures.items()) > 1:
+                self._note_router(vlan, station, time)
 
     def _act(self, claim: Claim) -> Act:
         headers, peer = claim.headers, claim.peer
@@ -211,7 +212,8 @@ class Ledger:
             _trim(holders, MAX_HOLDERS)
         tenure.station, tenure.heard_at = station, time
         station.tenures[address] = tenure
-        _trim(station.tenures, _MAX_TENURES)
+        if len(station.tenures) > _MAX_TENURES:
+            _trim(station.tenures, _MAX_TENURES)
         return tenure
 
 

@@ -12,7 +12,7 @@ from edge_ids.detectors.protocols.link.ledger import Entry, Ledger, LinkRule
 from edge_ids.detectors.protocols.memory import Recent, Table
 from edge_ids.detectors.protocols.reports import Reports
 from edge_ids.facts.dhcp import Lease, LeaseRequest
-from edge_ids.facts.fact import NO_MAC
+from edge_ids.facts.fact import NO_MAC, is_invented
 from edge_ids.facts.sightings import Sighting
 from edge_ids.incidents.classes import SPOOFING
 from edge_ids.incidents.evidence import Finding
@@ -23,7 +23,6 @@ _MEMORY_MS, _MAX_CLIENTS = 300_000, 512
 _MADE_UP, _ALIKE, _ANY = 20, 100, 400  # silent clients: with made-up MACs, of one make, of any sort
 _SETTLING_MS, _RETRY_MS = 5_000, 2_500
 _RANDOM_PREFIXES = 5
-_LOCAL_OR_GROUP = 3  # bits of a MAC's first byte that no maker sets
 
 
 @dataclass(slots=True)
@@ -105,7 +104,7 @@ class Starvation(LinkRule):
         firsts = (self._requests.get(client) for client, _ in pool.silent)
         alike = [each for each in firsts if each is not None and each.software == request.software]
         senders = {each.headers.src_mac for each in alike}
-        invented = [each.mac for each in alike if each.mac[0] & _LOCAL_OR_GROUP]
+        invented = [each.mac for each in alike if is_invented(each.mac)]
         is_random = len({mac[:3] for mac in invented}) >= _RANDOM_PREFIXES  # virtual machines share theirs
         made_up = max(len(alike) - len(senders), len(invented) * is_random)
         settled = sum(request.time - each.time >= _SETTLING_MS for each in alike)

@@ -7,6 +7,7 @@ from edge_ids.batch.addresses import Address
 from edge_ids.detectors.protocols.link.ledger import Act, Entry, Ledger, LinkRule
 from edge_ids.detectors.protocols.memory import Fading, Recent, Table
 from edge_ids.detectors.protocols.reports import Reports
+from edge_ids.facts.fact import is_invented
 from edge_ids.facts.neighbours import Probe
 from edge_ids.incidents.classes import DOS, SPOOFING
 from edge_ids.incidents.evidence import Finding
@@ -14,7 +15,7 @@ from edge_ids.incidents.scopes import Scope
 from edge_ids.incidents.techniques import NETWORK_DENIAL
 
 _STORM_MS = 10_000
-_NEW_PAIRS, _REPEATS = 800, 1_500
+_NEW_PAIRS, _REPEATS, _MANY_ADDRESSES = 800, 2_000, 8
 _DENIED_ADDRESSES, _DENIALS_MS, _PROBE_MS = 4, 300_000, 1_500
 
 
@@ -22,36 +23,43 @@ class Storms(LinkRule):
     def __init__(self, ledger: Ledger, reports: Reports) -> None:
         super().__init__(ledger, reports)
         self._new_pairs: defaultdict[int, Fading] = defaultdict(lambda: Fading(_STORM_MS))  # by VLAN
-        self._repeats: Table[Hashable, tuple[Fading, Address]] = Table(1024)
+        self._samples: Table[Hashable, Recent[int]] = Table(256)
 
     def hear_claim(self, entry: Entry) -> None:
         claim, act, tenure, _ = entry
         headers, mac = claim.headers, tenure.station.mac
-        if tenure.since == claim.time and act is not Act.ANSWER:
+        if tenure.since == claim.time and self._looks_made_up(entry):
             pairs = self._new_pairs[headers.vlan_id].add(headers.count, claim.time)
-            is_new_station = tenure.station.since == claim.time
-            if self.reports.reaches(pairs, _NEW_PAIRS) and (
-                is_new_station or len(tenure.station.tenures) > 8
-            ):
-                self._accuse_forger(entry, round(pairs), is_new_station)
-        elif act is Act.SEARCH and not tenure.forged:
-            key = headers.vlan_id, mac, claim.peer
-            repeats, _ = self._repeats.use(key) or self._repeats.add(key, (Fading(_STORM_MS), claim.peer))
-            count = round(repeats.add(headers.count, claim.time))
-            is_storm = self.reports.reaches(count, _REPEATS) and count > headers.count + 16
-            if is_storm and (case := self.reports.charge(("storm", key), headers, count, claim.time - 1000)):
+            if self.reports.reaches(pairs, _NEW_PAIRS):
+                self._accuse_forger(entry, round(pairs))
+        elif act is Act.SEARCH and headers.count > 1:  # so many that they are only sampled
+            key = "storm", headers.vlan_id, mac, claim.peer
+            samples = self._samples.use(key) or self._samples.add(key, Recent(_STORM_MS, 8))
+            samples.add(headers.number, claim.time, headers.count)
+            is_storm = len(samples) > 1 and self.reports.reaches(samples.total, _REPEATS)
+            if is_storm and (case := self.reports.charge(key, headers, samples.total, samples.since)):
                 reason = f"Asked for {claim.peer} about {case.total:,} times in {case.span}"
                 finding = Finding(reason=reason, count=case.total, technique=NETWORK_DENIAL)
                 self.blame(DOS, case, headers, finding, mac, claim.peer, presumed=claim.address)
 
-    def _accuse_forger(self, entry: Entry, pairs: int, is_new_station: bool) -> None:
+    def _looks_made_up(self, entry: Entry) -> bool:
+        claim, act, tenure, _ = entry
+        asker = self.ledger.station(claim.headers.vlan_id, claim.headers.dst_mac)
+        if act is Act.ANSWER or (act is Act.PUSH and asker and claim.time - asker.searched_at < _STORM_MS):
+            return False  # in a storm, the request may have been skipped
+        station = tenure.station
+        return (station.since == claim.time and is_invented(station.mac)) or len(
+            station.tenures
+        ) > _MANY_ADDRESSES
+
+    def _accuse_forger(self, entry: Entry, pairs: int) -> None:
         claim, _, tenure, _ = entry
         headers, tenure.forged = claim.headers, True
         if case := self.reports.charge(("forgeries", headers.vlan_id), headers, pairs, claim.time - 1000):
             reason = (
                 f"About {case.total:,} claims to addresses in {case.span}, each with a new address or MAC"
             )
-            scope = Scope.SOURCE if is_new_station else Scope.SOURCE_MAC
+            scope = Scope.SOURCE if tenure.station.since == claim.time else Scope.SOURCE_MAC
             finding = Finding(reason=reason, scope=scope, count=case.total)
             self.blame(SPOOFING, case, headers, finding, tenure.station.mac, claim.peer)
 

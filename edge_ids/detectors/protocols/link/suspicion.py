@@ -28,7 +28,7 @@ def points_needed(entry: Entry, ledger: Ledger, since: int) -> float:
     was_router = station.routes_since is not None and station.routes_since <= tenure.since
     of_gateway = not was_router and ledger.is_gateway(claim.headers.vlan_id, claim.address, rivals)
     if not rivals:  # the capture began in the midst of it, or the holder has kept quiet
-        if tenure.used or claim.manner is not Manner.ANSWERING:
+        if tenure.founded or tenure.used or claim.manner is not Manner.ANSWERING:
             return _NEVER
         is_odd = claim.mac != claim.headers.src_mac or (of_gateway and station.routes_since is None)
         return _ON_AND_ON if has_other else _ENDLESSLY if is_odd else _NEVER

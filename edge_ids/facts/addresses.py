@@ -1,0 +1,81 @@
+"""Addresses as facts hold them."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from ipaddress import IPv4Address, IPv6Address, ip_network
+
+import numpy as np
+
+from edge_ids.batch.addresses import Address, Network
+from edge_ids.batch.arrays import Array
+
+PRIVATE_NETWORKS = tuple(
+    map(
+        ip_network,
+        ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "169.254.0.0/16", "fc00::/7", "fe80::/10"),
+    )
+)
+_IPV6_HALF = 1 << 16
+
+
+class _QuickKey:
+    """`ipaddress` works out a hash anew each time, by way of text, which doubles the detectors' cost."""
+
+    __slots__ = ()
+    _hash: int
+
+    def __hash__(self) -> int:
+        return self._hash
+
+
+class _Ipv4(_QuickKey, IPv4Address):
+    __slots__ = ("_hash",)
+
+    def __init__(self, address: object) -> None:
+        IPv4Address.__init__(self, address)
+        self._hash = IPv4Address.__hash__(self)
+
+
+class _Ipv6(_QuickKey, IPv6Address):
+    __slots__ = ("_hash",)
+
+    def __init__(self, address: object) -> None:
+        IPv6Address.__init__(self, address)
+        self._hash = IPv6Address.__hash__(self)
+
+
+@lru_cache(8192)
+def address_from(packed: bytes) -> Address:
+    """Of 4 or 16 bytes. Raises ValueError for any other length."""
+    return _Ipv4(packed) if len(packed) == 4 else _Ipv6(packed)
+
+
+def addresses_in(packed: bytes, width: int) -> tuple[Address, ...]:
+    return tuple(address_from(packed[at : at + width]) for at in range(0, len(packed) - width + 1, width))
+
+
+def addresses_of(rows: Array, field: str) -> list[Address]:
+    """The `src_ip` or `dst_ip` of each row."""
+    words = np.ascontiguousarray(rows[field])
+    packed = words.view("V4")[:, 0].tolist()
+    for row in np.flatnonzero(rows["ip_version"] == 6).tolist():
+        packed[row] = words[row].tobytes()
+    return list(map(address_from, packed))
+
+
+def _by_leading_bytes(networks: Iterable[Network]) -> Array:
+    table = np.zeros(2 * _IPV6_HALF, bool)
+    for network in networks:
+        first, last = (
+            int.from_bytes(network[end].packed[:2]) + _IPV6_HALF * (network.version == 6) for end in (0, -1)
+        )
+        table[first : last + 1] = True
+    return table
+
+
+_IS_PRIVATE = _by_leading_bytes(PRIVATE_NETWORKS)
+
+
+def is_private(rows: Array, field: str) -> Array:
+    leading = rows[field][:, 0].astype(np.uint16).byteswap()
+    return _IS_PRIVATE.take(leading + _IPV6_HALF * (rows["ip_version"] == 6))
