@@ -39,21 +39,13 @@ class CaptureFiles:
                 f"Cannot read {name}: {error.strerror}; check the path and its permissions."
             ) from error
         self.damage += filter(None, map(Recording.fault, self._recordings))
-        if not self.damage and not self.packets_read:
+        if not self.damage and not self.counters()["packets_read"]:
             names = ", ".join(recording.name for recording in self._recordings[:3])
             more = f" and {len(self._recordings) - 3:,} more" if len(self._recordings) > 3 else ""
             self.damage.append(f"{names}{more}: no packets were recorded, so nothing was checked.")
 
     def counters(self) -> dict[str, int]:
         return total(recording.tally for recording in self._recordings)
-
-    @property
-    def packets_read(self) -> int:
-        return self.counters()["packets_read"]
-
-    @property
-    def undecoded(self) -> int:
-        return self.counters()["undecoded"]
 
     def _in_folder(self, folder: Path) -> list[Recording]:
         recordings = []

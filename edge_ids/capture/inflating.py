@@ -45,7 +45,7 @@ class Inflating:
             packed, self._packed = self._packed[:given], self._packed[given:]
             try:
                 piece = member.decompress(packed, most)
-            except igzip_lib.IsalError:
+            except igzip_lib.IsalError:  # type: ignore[misc]
                 raise DamageError(f"has damaged gzip data before byte {self._read:,}") from None
             if member.eof:
                 self._member, self._packed = None, member.unused_data + self._packed

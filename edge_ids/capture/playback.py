@@ -14,6 +14,7 @@ from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
 
 MAX_OPEN = 128  # more recordings of the same time than this are played afterwards
 _LEAST_CHUNK_BYTES = 64 << 10
+_SMALL_BYTES, _JOINED_BYTES = 1 << 19, 2 << 20
 _FAR_AHEAD_MS = 30 * 86_400_000
 _INTERFACE_BITS = 8  # the rest of `interface` tells apart the recordings that are open together
 
@@ -49,6 +50,22 @@ class Playback:
         return self._timelines[max(bisect_right(self._starts, time) - 1, 0)].wall_time(time)
 
     def play(self, recordings: Sequence[Recording]) -> Iterator[Traffic]:
+        """Small files are joined into one batch, as each batch has a fixed cost."""
+        held: list[Traffic] = []
+        size = 0
+        for traffic in self._rounds(recordings):
+            is_small = len(traffic.data) < _SMALL_BYTES
+            if held and (not is_small or size > _JOINED_BYTES):
+                yield from _batches(Traffic.join(held))
+                held, size = [], 0
+            if is_small:
+                held.append(traffic)
+                size += max(len(traffic.data), _LEAST_CHUNK_BYTES)
+            else:
+                yield from _batches(traffic)
+        yield from _batches(Traffic.join(held))
+
+    def _rounds(self, recordings: Sequence[Recording]) -> Iterator[Traffic]:
         left, shift = sorted(recordings, key=lambda recording: recording.first_stamp), 0
         while left := (yield from self._play_round(left, shift)):
             shift = self._now + RECORDING_GAP_MS - left[0].first_stamp
@@ -73,7 +90,7 @@ class Playback:
             if times[0] < self._now:
                 times[:] = never_decreasing(times, self._now)
             self._now = int(times[-1])
-            yield from map(traffic.take, in_batches(len(traffic)))
+            yield traffic
 
     def _horizon(self) -> float:
         return min((track.known_until for track in self._tracks), default=float("inf"))
@@ -104,3 +121,7 @@ class Playback:
             part, track.waiting = track.waiting.split(horizon)
             parts.append(part)
         return Traffic.merge(parts)
+
+
+def _batches(traffic: Traffic) -> Iterator[Traffic]:
+    return map(traffic.take, in_batches(len(traffic)))

@@ -112,7 +112,8 @@ class Ring:
 
     def drops(self) -> int:
         """Packets that the kernel dropped since opening, because they were not read in time."""
-        self._drops += struct.unpack("3I", self._socket.getsockopt(_SOL_PACKET, _STATISTICS, 12))[1]
+        _, dropped, _ = struct.unpack("3I", self._socket.getsockopt(_SOL_PACKET, _STATISTICS, 12))
+        self._drops += int(dropped)
         return self._drops
 
     def read(self, enough: int) -> Frames | None:

@@ -47,7 +47,7 @@ def walk(start: int, end: int, guesses: Array, sizes: Array, size_at: Callable[[
 
 def find_pairs(data: Array, pair: int) -> Array:
     """Where an array of bytes holds a native 16-bit value: the first such place in each 32 bytes, at most."""
-    size = (len(data) - 1) // 32 * 32
+    size = max(len(data) - 1, 0) // 32 * 32
     words = np.empty(size // 32, np.uint16)  # one bit for each two bytes
     for start in range(0, size, _SCAN_BYTES):
         piece = data[start : min(start + _SCAN_BYTES, size) + 1]

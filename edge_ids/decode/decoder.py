@@ -8,7 +8,7 @@ from edge_ids.batch.arrays import Array
 from edge_ids.decode import layer as kinds
 from edge_ids.decode.frames import Bytes, Frames
 from edge_ids.decode.internet import INTERNET_STEPS
-from edge_ids.decode.layer import DONE, LINK, PORT, VERDICT, Layer, Next, Step
+from edge_ids.decode.layer import DONE, LINK, PORT, VERDICT, Kind, Layer, Next, Step
 from edge_ids.decode.links import LINK_STEPS
 from edge_ids.decode.packets import ARP, LATER_FRAGMENT, MALFORMED, NOT_IP, PACKET, UNREADABLE, Packets
 from edge_ids.decode.traffic import Traffic
@@ -37,7 +37,7 @@ def _leave_out(reason: int) -> Step:
     return step
 
 
-_STEPS = {
+_STEPS: dict[Kind, Step] = {
     **LINK_STEPS,
     **INTERNET_STEPS,
     **TUNNEL_STEPS,

@@ -4,7 +4,7 @@ import numpy as np
 
 from edge_ids.batch.arrays import Array
 from edge_ids.decode.layer import IP, LATER_FRAGMENT, MALFORMED, PROTOCOL, Kind, Layer, Next, Step
-from edge_ids.decode.packets import ICMP, ICMP6, IPV4, IPV6, TCP, UDP
+from edge_ids.decode.packets import BOTH_IPS, ICMP, ICMP6, IPV4, IPV6, TCP, UDP
 from edge_ids.decode.tunnels import open_tunnels
 
 _TRANSPORT = PROTOCOL + TCP  # stands for every protocol that is no extension header
@@ -58,7 +58,7 @@ def _ipv4(layer: Layer) -> Next:
 
 def _ipv6(layer: Layer) -> Next:
     header, packets = layer.read(_IPV6_HEADER), layer.packets
-    packets.getfield("V32", packets.dtype.fields["src_ip"][1])[:] = header["ends"]
+    packets.getfield(*BOTH_IPS)[:] = header["ends"]
     packets["protocol"], packets["ttl"] = header["protocol"], header["hops"]
     _store_network(layer, 6, header["size"], 40)
     return np.where(header["first"] >> 4 == 6, _AFTER_IPV6.take(header["protocol"]), MALFORMED), 40

@@ -4,7 +4,7 @@ import numpy as np
 
 from edge_ids.batch.arrays import Array
 from edge_ids.decode.layer import ETHERNET, IP, LINK, NOT_IP, PPP, UNREADABLE, WIFI, Kind, Layer, Next, Step
-from edge_ids.decode.packets import IPV4
+from edge_ids.decode.packets import BOTH_MACS, IPV4
 
 _LLC, _MPLS, _PPPOE, _EDSA = 4, 0x8847, 0x8864, 0xDADA
 _SNAP = 0xAAAA03
@@ -26,7 +26,7 @@ def _next_by_type(layer: Layer, ether_type: Array, length: int) -> Next:
 
 def _store_macs(layer: Layer) -> Array:
     header, packets = layer.read(_ETHERNET_HEADER), layer.packets
-    packets.getfield("V12", packets.dtype.fields["dst_mac"][1])[:] = header["macs"]
+    packets.getfield(*BOTH_MACS)[:] = header["macs"]
     return header
 
 

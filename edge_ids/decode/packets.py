@@ -41,6 +41,8 @@ PACKET = np.dtype(
     ],
     align=True,
 )
+# Two pairs of fields lie as they do in their headers, and are copied as one.
+BOTH_IPS, BOTH_MACS = (np.dtype("V32"), 0), (np.dtype("V12"), 32)
 Packets = Array  # of dtype PACKET
 NO_PACKETS: Packets = np.zeros(0, PACKET)
 

@@ -54,7 +54,7 @@ _ID, _SIDE, _FIRST, _LAST, _TIME = map(column, ("flow_id", "side", "first_seen",
 def _due_age(age: Array) -> Array:
     due = _EARLY_DUE_AGES.take(age // _EARLY_GRAIN_MS, mode="clip")
     if age.max() < _EARLY_AGES_MS[-1]:
-        return due
+        return np.asarray(due)
     return np.asarray(np.where(age < _EARLY_AGES_MS[-1], due, (age // _LATER_STEP_MS + 1) * _LATER_STEP_MS))
 
 

@@ -5,18 +5,21 @@ A flow that is seen in one direction with several tags is several flows between 
 is left alone. Until a sample of the traffic shows a split flow, only that sample is looked at.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from edge_ids.batch.arrays import Array, group
 from edge_ids.batch.hashing import hash_address, mix
 from edge_ids.batch.slots import ABSENT, Slots
-from edge_ids.decode.packets import ARP
+from edge_ids.decode.packets import ARP, Packets
 from edge_ids.decode.traffic import Traffic
 
 MAX_KEYS = 65_536
 _IDLE_MS, _WATCHFUL_MS = 120_000, 3_600_000
 _SAMPLE_FRAMES, _SAMPLE_ONE_IN = 512, 31
 _UNSEEN, _SEVERAL = -1, -2
+_GIVEN = 2  # the column after those of a flow's two sides
 _ARP_SENDER_AT, _ARP_TARGET_AT = 14, 24
 
 
@@ -52,7 +55,7 @@ class Pairing:
     def __init__(self) -> None:
         self.retagged = 0
         self._watchful_until = -1
-        self._flows = _Tags(3, _IDLE_MS)  # as seen from each side, and as given
+        self._flows = _Tags(_GIVEN + 1, _IDLE_MS)
         self._senders = _Tags(1, _WATCHFUL_MS)  # of untagged frames: the VLAN of the answers
 
     @property
@@ -79,35 +82,38 @@ class Pairing:
         return result
 
     def _vlans(self, traffic: Traffic, now: int) -> Array:
+        """A flow keeps the first VLAN that it is given: its opener's, or else that of the answer."""
         frames = traffic.frames
-        own, is_arp = frames["vlan_id"].astype(np.int16), frames["ether_type"] == ARP
-        source, target = (
-            hash_address(frames, f"{end}_ip", frames[f"{end}_port"])
-            + mix(traffic.peek(frames, "u4", at, "network_at").astype(np.uint64), np.uint64(0)) * is_arp
-            for end, at in (("src", _ARP_SENDER_AT), ("dst", _ARP_TARGET_AT))
-        )
-        flow, side = self._flows.visit(mix(source + target, frames["protocol"]), now), (source > target) * 1
+        own, has_ip = frames["vlan_id"].astype(np.int16), frames["ip_version"] > 0
+        source, target = _ends(traffic)
+        flow = self._flows.visit(mix(source + target, frames["protocol"]), now)
+        side = (source > target).astype(np.intp)
         self._flows.note((side, flow), own)
-        forth, back, given = (
-            self._flows.vlans[side, flow],
-            self._flows.vlans[1 - side, flow],
-            self._flows.vlans[2],
-        )
-        is_plain = (forth >= 0) & (back != _SEVERAL) & ((frames["ip_version"] > 0) | is_arp)
+        forth, back = self._flows.vlans[side, flow], self._flows.vlans[1 - side, flow]
+        is_single = (forth != _SEVERAL) & (back != _SEVERAL) & (has_ip | (frames["ether_type"] == ARP))
 
-        # A flow keeps the first VLAN that it is given: its opener's, or else that of the answer.
         wanted = np.where(own > 0, own, back)
-        untagged = np.flatnonzero(is_plain & (own == 0) & ~is_arp)
-        sender, answer = (
-            self._senders.visit(hash_address(frames.take(untagged), "src_ip"), now),
-            back[untagged],
-        )
-        self._senders.note((0, sender[answer >= 0]), answer[answer >= 0])
-        wanted[untagged] = np.where(answer >= 0, answer, self._senders.vlans[0, sender])
-        opening = np.flatnonzero(is_plain & (given[flow] == _UNSEEN))
+        untagged = np.flatnonzero(is_single & has_ip & (own == 0))
+        wanted[untagged] = self._answered_on(frames.take(untagged), back[untagged], now)
+        given = self._flows.vlans[_GIVEN]
+        opening = np.flatnonzero(is_single & (given[flow] == _UNSEEN))
         opening = opening[np.unique(flow[opening], return_index=True)[1]]
         given[flow[opening]] = wanted[opening].clip(0)
-        return np.where(is_plain, given[flow], own)
+        return np.where(is_single, given[flow], own)
+
+    def _answered_on(self, frames: Packets, answers: Array, now: int) -> Array:
+        """The VLAN of each frame's answer, or without one, of all the answers that its sender gets."""
+        senders, answered = self._senders.visit(hash_address(frames, "src_ip"), now), answers >= 0
+        self._senders.note((0, senders[answered]), answers[answered])
+        return np.where(answered, answers, self._senders.vlans[0, senders])
+
+
+def _ends(traffic: Traffic) -> Iterator[Array]:
+    """Hashes of the source and the target, of IP and ARP alike."""
+    frames = traffic.frames
+    for end, arp_at in (("src", _ARP_SENDER_AT), ("dst", _ARP_TARGET_AT)):
+        in_arp = traffic.peek(frames, "u4", arp_at, "network_at") * (frames["ether_type"] == ARP)
+        yield mix(hash_address(frames, f"{end}_ip", frames[f"{end}_port"]), in_arp)
 
 
 def _sample(traffic: Traffic) -> Traffic:

@@ -60,7 +60,7 @@ def test_containers_read_alike_from_a_file_and_standard_input(tmp_path, monkeypa
     for path in (written(tmp_path, data), Path("-")):
         packets, files = read(path)
         assert same(packets, expected)
-        assert (files.packets_read, files.undecoded, files.damage) == (100, 0, [])
+        assert (files.counters()["packets_read"], files.damage) == (100, [])
 
 
 def test_a_named_pipe_is_read_once(tmp_path, expected):
@@ -166,7 +166,7 @@ def test_a_future_stamp_at_a_files_end_does_not_part_rotated_files(tmp_path):
 
 
 @pytest.mark.parametrize("container", [pcap, pcapng])
-@pytest.mark.parametrize("extra", [1, 17, 40])
+@pytest.mark.parametrize("extra", [1, 2, 17, 40])
 def test_a_cut_file_gives_its_packets_and_names_the_place(tmp_path, expected, container, extra):
     place = len(container(RECORDS[:60]))
     path = written(tmp_path, container(RECORDS)[: place + extra])
@@ -200,7 +200,7 @@ def test_a_gzip_bomb_is_stopped(tmp_path, monkeypatch):
     monkeypatch.setattr(inflating, "FREE_INFLATED_BYTES", 0)
     files = read(written(tmp_path, gzip.compress(pcap(RECORDS) + bytes(30 << 20))))[1]
     assert "inflates to more than 500 times" in files.damage[0]
-    assert files.packets_read < 1_000_000
+    assert files.counters()["packets_read"] < 1_000_000
 
 
 @pytest.mark.parametrize(
@@ -267,6 +267,6 @@ def test_mutated_files_are_read_or_refused(tmp_path_factory, container, data):
     except EdgeIdsError:
         assert "gzip" in container
         return
-    assert len(packets) + files.undecoded == files.packets_read
+    assert len(packets) + files.counters()["undecoded"] == files.counters()["packets_read"]
     assert (np.diff(packets["time"]) >= 0).all()
-    assert files.packets_read or files.damage
+    assert files.counters()["packets_read"] or files.damage
