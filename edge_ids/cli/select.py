@@ -1,5 +1,6 @@
 """`edge-ids select`: choose features, train a classifier, and export both as one model."""
 
+import gc
 import json
 import os
 from pathlib import Path
@@ -88,6 +89,7 @@ def command(
     except EdgeIdsError as error:
         raise click.BadParameter(str(error), param_hint="--optimizer") from error
 
+    gc.set_threshold(200_000)  # collecting while the libraries load is a fifteenth of a short run
     if captures:
         from selection.training.captures import select_on_captures
 

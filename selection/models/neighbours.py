@@ -20,7 +20,7 @@ NEIGHBOURS = 5
 # Among many points, a neighbour may be twice as far as the true one. That is four times as fast, and on
 # NSL-KDD changes 3 votes in 10,000.
 _MOST_EXACT_POINTS, _SLACK = 10_000, 1.0
-_DISTANCES_AT_ONCE = 1 << 18  # stays in the processor's cache
+_DISTANCES_AT_ONCE = 1 << 16  # stays in the processor's cache
 
 
 @dataclass(frozen=True)
