@@ -22,7 +22,7 @@ from selection.training.calibration import UNSEEN_NUMBERS, calibrate
 from selection.training.rows import sample_rows
 from selection.training.sources import for_each, scenarios
 
-_EVERYDAY_SCENARIOS, _EACH_LOOKALIKE = 80, 6
+_EVERYDAY_SCENARIOS, _EACH_LOOKALIKE = 80, 4
 _ROWS_OF_EACH, _ROWS_OF_A_CAPTURE, _ROWS_OF_A_SERVICE = 150, 4000, 12
 _OUTCOME = ("answered", "refused", "is_multicast", "is_udp", "duration")
 _FLOW_MODEL = Thresholds(confidence=0.8, memory_seconds=30.0)
@@ -59,13 +59,16 @@ def one_way_rows(names: Sequence[str], seed: int) -> Array:
     def rows(capture: Capture, place: int) -> Array:
         packets = join_records([traffic.packets for traffic in CaptureFiles([capture.path])])
         requests = packets[packets["src_port"] >= packets["dst_port"]]
+        nothing = np.zeros((0, len(names)), np.float32)
+        if not len(requests):  # the scenario shows only the replies
+            return nothing
         flows = join_records(list(snapshots([Traffic(requests)], Meter(Timeouts()))))
         # Bare SYNs and pings stay out: a flood's look no different.
         flows = flows[
             (flows["dst_packets"] == 0) & (flows["dst_port"] > 0) & (flows["src_packets"] > flows["src_syn"])
         ]
         if not len(flows):
-            return np.zeros((0, len(names)), np.float32)
+            return nothing
         matrix = np.concatenate([piece for _, piece in Extractor(names).extract(flows)])
         # Each service counts alike, or the busiest would crowd out the rare.
         random, ports = np.random.default_rng([seed, place]), flows["dst_port"].clip(max=1024)
