@@ -14,8 +14,10 @@ from edge_ids.detectors.explanations import IS_USUAL_PORT, IS_WEB_PORT, Naming, 
 from edge_ids.detectors.rhythm import Beat, Rhythm, Step, steps_of
 from edge_ids.detectors.verdict import REPEAT_MS, Verdict, beacon
 from edge_ids.flows.dissection.categories import Category
+from edge_ids.flows.dissection.labels import Label
 from edge_ids.incidents import wording
 from edge_ids.incidents.evidence import Evidence
+from edge_ids.site.calls import NO_LABEL
 from edge_ids.site.columns import address_text
 from edge_ids.site.device import MINUTE_MS
 from edge_ids.site.knowledge import Site
@@ -66,12 +68,13 @@ class BeaconDetector(Detector):
         clients = mix(hash_address(flows, "src_ip"), IS_WEB_PORT.take(ports))
         keys = mix(hash_address(flows, "dst_ip", ports), clients)
         tiny = (flows["src_max_payload"] <= _CHECK_IN_BYTES) & (flows["dst_max_payload"] <= _HEARTBEAT_BYTES)
+        labels = calls.labels_by_row(rows.compress(~calls.midway.take(rows)), seen.labels)
         columns = (clients.tolist(), keys.tolist(), tiny.tolist())
         for step, client_key, key, is_tiny in zip(steps_of(calls, rows), *columns, strict=True):
             if step.time // MINUTE_MS != self._swept_at:
                 self._sweep(step.time)
             client = self._clients.get(client_key)
-            watch = (client and client.get(key)) or self._open(client_key, key, step, seen)
+            watch = (client and client.get(key)) or self._open(client_key, key, step, labels)
             if not watch:
                 continue
             watch.last = step.time
@@ -108,7 +111,7 @@ class BeaconDetector(Detector):
         )
         self._clients = {client: watches for client, watches in kept if watches}
 
-    def _open(self, client_key: int, key: int, step: Step, seen: Observation) -> _Watch | None:
+    def _open(self, client_key: int, key: int, step: Step, labels: dict[int, Label]) -> _Watch | None:
         """Only for a connection whose opening was seen, as only then would its look-up have been."""
         if not step.opened:
             return None
@@ -117,9 +120,9 @@ class BeaconDetector(Detector):
             self._skipped += 1
             return None
         calls = self.site.calls
-        flow = calls.flows[step.row]
-        name = calls.server_name(step.row, seen.labels, self.site.names)
-        server = describe(name, calls.name_slots[step.row] >= 0, seen.labels.of(flow))
+        flow, label = calls.flows[step.row], labels.get(step.row, NO_LABEL)
+        name = calls.server_name(step.row, label, self.site.names)
+        server = describe(name, calls.name_slots[step.row] >= 0, label)
         is_far = not calls.server_local[step.row] and not _is_next_door(flow)
         watch = _Watch(server, is_far, int(flow["dst_port"]), step.time)
         self._clients.setdefault(client_key, {})[key] = watch

@@ -16,11 +16,12 @@ from edge_ids.detectors.novelty import Novelty
 from edge_ids.detectors.rhythm import Step, steps_of
 from edge_ids.facts.domains import registered_domain
 from edge_ids.facts.reader import DHCP6_CLIENT, DHCP6_SERVER, DHCP_CLIENT, DHCP_SERVER
+from edge_ids.flows.dissection.labels import Label
 from edge_ids.incidents.classes import ANOMALY
 from edge_ids.incidents.events import Event
 from edge_ids.incidents.evidence import Evidence
 from edge_ids.site import habits
-from edge_ids.site.calls import NOBODY, PERIOD_MS
+from edge_ids.site.calls import NO_LABEL, NOBODY, PERIOD_MS
 from edge_ids.site.columns import address_text, in_order_of_rows, rows_of
 from edge_ids.site.device import ANY_SERVER, FIRST_HIGH_PORT, HOUR_MS, Contact, Device
 from edge_ids.site.knowledge import Site
@@ -59,6 +60,7 @@ class HabitDetector(Detector):
         first, last = rows.take(first), rows.take(last)
         columns = (order, groups.keys.take(order), first, calls.callers.take(first))
         times = (calls.flows["time"].take(first), calls.flows["last_seen"].take(last))
+        labels = calls.labels_by_row(first, seen.labels)
         answering = deque(calls.first_answers(HOUR_MS))
         waiting: list[tuple[Step, Device, Contact]] = []  # a heap, so that all is judged in time order
         for number, key, row, caller, time, last_seen in zip(
@@ -70,7 +72,7 @@ class HabitDetector(Detector):
                 self._activity_of(*answering.popleft())
             device = calls.devices[caller]
             if not (contact := self._contacts.get(key)):
-                if not (contact := self._contact(device, row, time, seen)):
+                if not (contact := self._contact(device, row, time, labels.get(row, NO_LABEL))):
                     continue
                 self._contacts[key] = contact
             habits.use(contact, last_seen)
@@ -130,14 +132,14 @@ class HabitDetector(Detector):
                 self.site.devices.changed(device, urgent=True)
         return activity
 
-    def _contact(self, device: Device, row: int, time: int, seen: Observation) -> Contact | None:
+    def _contact(self, device: Device, row: int, time: int, label: Label) -> Contact | None:
         activity = self._activity_of(device, time)
         if device.router:
             return None
         if activity.is_spent(time):
             self._skipped += 1
             return None
-        callee = self._callee(device, row, seen)
+        callee = self._callee(device, row, label)
         if contact := habits.find(device, callee):
             return contact
         if activity.period != time // PERIOD_MS:
@@ -153,7 +155,7 @@ class HabitDetector(Detector):
         self._all_contacts += 1
         return habits.meet(device, profile, callee, int(self.site.calls.flows["last_seen"][row]))
 
-    def _callee(self, device: Device, row: int, seen: Observation) -> habits.Callee:
+    def _callee(self, device: Device, row: int, label: Label) -> habits.Callee:
         calls = self.site.calls
         flow, local = calls.flows[row], bool(calls.server_local[row])
         address, protocol = address_text(flow, "dst_ip"), int(flow["protocol"])
@@ -166,7 +168,7 @@ class HabitDetector(Detector):
             )
         if device.roams:
             return habits.Callee(ANY_SERVER, protocol, port, address, None, False)
-        name = calls.server_name(row, seen.labels, self.site.names)
+        name = calls.server_name(row, label, self.site.names)
         return habits.Callee(
             registered_domain(name) if name else address, protocol, port, address, name, False
         )

@@ -9,13 +9,15 @@ import numpy as np
 
 from edge_ids.batch.arrays import Array, Groups, group
 from edge_ids.decode.packets import TCP
-from edge_ids.flows.dissection.labels import Labels
+from edge_ids.flows.dissection.categories import Category
+from edge_ids.flows.dissection.labels import Label, Labels
 from edge_ids.flows.snapshots import NO_FLOWS, Flows, is_new, opened_by_syn
 from edge_ids.site.columns import in_order_of_rows, is_address
 from edge_ids.site.device import MINUTE_MS, Device
 from edge_ids.site.names import Names
 
 NOBODY = -1
+NO_LABEL = Label()
 PERIOD_MS = 5 * MINUTE_MS
 _RECEIPTS_SHARE = 20  # a download over QUIC or in requested pieces sends back up to a twentieth
 
@@ -67,10 +69,16 @@ class Calls:
         uploaded = np.maximum(flows["new_src_payload"] - flows["new_dst_payload"] // _RECEIPTS_SHARE, 0)
         return np.stack([self.fresh, flows["new_src_bytes"], uploaded])
 
-    def server_name(self, row: int, labels: Labels, names: Names) -> str | None:
+    def labels_by_row(self, rows: Array, labels: Labels) -> dict[int, Label]:
+        """Of those rows that have one."""
+        rows = rows.compress(self.flows["category"].take(rows) != Category.UNKNOWN)
+        return (
+            dict(zip(rows.tolist(), labels.of_all(self.flows.take(rows)), strict=True)) if len(rows) else {}
+        )
+
+    def server_name(self, row: int, label: Label, names: Names) -> str | None:
         """What the client asked for in the flow comes first, as one address may serve many names."""
-        flow = self.flows[row]
-        asked = labels.of(flow).server_name.lower() if flow["category"] else ""
+        asked = label.server_name.lower()
         return asked if asked and not is_address(asked) else names.at(int(self.name_slots[row]))
 
     def first_answers(self, period_ms: int) -> list[tuple[Device, int]]:

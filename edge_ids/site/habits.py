@@ -75,7 +75,7 @@ def meet(device: Device, profile: Profile | None, callee: Callee, time: int) -> 
             return contact
         device.contacts.remove(min(spare, key=lambda each: (each.reported, each.last_seen)))
     device.contacts.append(contact)
-    if not contact.local and not device.roams:
+    if not contact.local and not device.roams and (contact.new_server or len(device.contacts) > MAX_SERVERS):
         _review_servers(device)
     return contact
 
@@ -168,8 +168,6 @@ def _mark_novelty(device: Device, profile: Profile | None, contact: Contact) -> 
 
 def _review_servers(device: Device) -> None:
     outside = [each for each in device.contacts if not each.local and not each.reported]
-    if len(outside) < _UNSETTLING_SERVERS:
-        return
     # Many new names at once are a person at the device, or new software. Malware's few do not hide so.
     if len({each.server for each in outside if each.new_server and each.name}) >= _UNSETTLING_SERVERS:
         device.settled, device.steady_hours = False, 0

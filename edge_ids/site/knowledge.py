@@ -10,8 +10,8 @@ from edge_ids.batch.addresses import Address, address_of
 from edge_ids.batch.arrays import Array, group
 from edge_ids.batch.hashing import hash_address
 from edge_ids.batch.slots import ABSENT
-from edge_ids.facts.dhcp import Lease
-from edge_ids.facts.dns import Answer
+from edge_ids.facts.dhcp import Lease, LeaseRequest
+from edge_ids.facts.dns import Answer, HostName
 from edge_ids.facts.fact import Fact, is_unicast
 from edge_ids.facts.neighbours import Claim, Manner, RouterAdvertisement
 from edge_ids.flows.snapshots import Flows
@@ -113,22 +113,31 @@ class Site:
 
     def _hear(self, facts: Sequence[Fact]) -> list[Fact]:
         """Takes in names, networks and routers, and returns the facts that may be about devices."""
-        namings, rest = [], []
+        namings: list[Naming] = []
+        rest: list[Fact] = []
         for fact in facts:
-            if isinstance(fact, Answer):
-                namings += [Naming(address, fact.name, fact.time) for address in fact.addresses]
-                continue
-            rest.append(fact)
-            match fact:
-                case Claim(manner=Manner.ASKING) | Lease(granted=True) if fact.address:
+            if type(fact) is Answer:
+                time = fact.headers.time
+                namings += [Naming(address, fact.name, time) for address in fact.addresses]
+            elif type(fact) is Claim:
+                if self._presence.is_news(fact):
+                    rest.append(fact)
+                    if fact.manner is Manner.ASKING:
+                        self.home.include(fact.address)
+            elif type(fact) in (Lease, LeaseRequest, HostName):
+                rest.append(fact)
+                if type(fact) is Lease and fact.granted and fact.address:
                     self.home.include(fact.address)
-                case RouterAdvertisement():
-                    if fact.lifetime and is_unicast(fact.headers.src_mac):
-                        self.devices.mark_router(fact.headers.src_mac.hex(":"))
-                    for prefix in fact.prefixes:
-                        self.home.include(prefix.network_address)
+            elif type(fact) is RouterAdvertisement:
+                self._hear_router(fact)
         self.names.learn(namings)
         return rest
+
+    def _hear_router(self, advertisement: RouterAdvertisement) -> None:
+        if advertisement.lifetime and is_unicast(mac := advertisement.headers.src_mac):
+            self.devices.mark_router(mac.hex(":"))
+        for prefix in advertisement.prefixes:
+            self.home.include(prefix.network_address)
 
     def _find_home(self, flows: Flows, between_strangers: Array) -> bool:
         """Of flows with no local end: two hosts of one IPv6 /64, or a host that sends to a router."""

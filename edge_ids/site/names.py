@@ -13,6 +13,7 @@ from edge_ids.site.device import DAY_MS
 
 MAX_NAMES = 16_384
 _ADDRESS = np.dtype([("ip", "2u8"), ("ip_version", "u1")])
+_IPV4_TAIL = bytes(12) + b"\4"
 _KEY_SHIFT = np.uint64(16)  # `group` tells keys apart by their top 48 bits
 
 
@@ -23,8 +24,11 @@ class Naming(NamedTuple):
 
 
 def address_hashes(addresses: Sequence[Address]) -> Array:
-    packed = b"".join(each.packed.ljust(16, b"\0") + bytes([each.version]) for each in addresses)
-    return hash_address(np.frombuffer(packed, _ADDRESS), "ip")
+    return hash_address(np.frombuffer(b"".join(map(_row, addresses)), _ADDRESS), "ip")
+
+
+def _row(address: Address) -> bytes:
+    return address.packed + (_IPV4_TAIL if address.version == 4 else b"\6")
 
 
 class Names:

@@ -16,11 +16,11 @@ from edge_ids.flows.snapshots import Flows
 from edge_ids.site.allowance import Allowance
 from edge_ids.site.calls import NOBODY
 from edge_ids.site.columns import address_text, in_order_of_rows, mac_numbers, mac_text, text_of
-from edge_ids.site.device import HOUR_MS, Device
+from edge_ids.site.device import HOUR_MS, MINUTE_MS, Device
 from edge_ids.site.devices import MAX_DEVICES, Devices
 from edge_ids.site.home import Home
 
-_HOPS_AT_ONCE = 32
+_HOPS_AT_ONCE, _CLAIM_MS = 32, 2 * MINUTE_MS
 _MAX_ENDS = 8 * MAX_DEVICES
 _MAX_NAME = 64
 # A host starts its packets at one of a few round numbers, and each router takes one off.
@@ -42,7 +42,20 @@ class Presence:
         self.skipped = 0
         self._devices, self._home = devices, home
         self._known: dict[int, tuple[int, int, Device]] = {}  # by hash: the hour, the epoch and the device
+        self._claims: dict[tuple[Mac, bool], tuple[int, int, int]] = {}
         self._budgets = [Allowance(burst=MAX_DEVICES + 256, every_ms=500) for _proven in (False, True)]
+
+    def is_news(self, claim: Claim) -> bool:
+        """False for one that only repeats its MAC's last."""
+        headers = claim.headers
+        key = headers.src_mac, claim.manner is Manner.ASKING
+        said = headers.time // _CLAIM_MS, int(claim.address), headers.dst_mac[0] & 1
+        if self._claims.get(key) == said:
+            return False
+        if len(self._claims) >= _MAX_ENDS:
+            self._claims.clear()
+        self._claims[key] = said
+        return True
 
     def find_routers(self, flows: Flows, outbound: Array) -> None:
         """A router's is the MAC that hosts send their packets for the outside to."""
