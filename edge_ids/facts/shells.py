@@ -6,7 +6,7 @@ from enum import Enum
 import numpy as np
 
 from edge_ids.decode.packets import TCP
-from edge_ids.facts.budget import Budget
+from edge_ids.facts.budget import ParsingBudget
 from edge_ids.facts.fact import Fact
 from edge_ids.facts.reader import Batch, mac_numbers
 
@@ -48,7 +48,7 @@ class ShellSign(Fact, frozen=True, gc=False):
 
 class ShellReader:
     def __init__(self) -> None:
-        self._budget = Budget(_CONNECTION_SHARE)
+        self._budget = ParsingBudget(_CONNECTION_SHARE)
 
     @property
     def skipped(self) -> int:
