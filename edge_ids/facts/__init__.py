@@ -13,6 +13,7 @@ from edge_ids.facts.logins import LoginReader
 from edge_ids.facts.neighbours import NeighbourReader
 from edge_ids.facts.publishes import PublishReader
 from edge_ids.facts.reader import Batch, Reader
+from edge_ids.facts.shells import ShellReader
 from edge_ids.facts.sightings import SightingReader
 
 _BATCH_FRAMES = 50_000  # within what a budget can group at once
@@ -28,6 +29,7 @@ class FactReader:
             IcmpReader(),
             LoginReader(),
             PublishReader(),
+            ShellReader(),
             SightingReader(),
         )
 

@@ -26,7 +26,7 @@ _FREE_FORM_TYPES = (10, 16)  # NULL and TXT
 # Characters in a name's new labels.
 _SHORT_HEX, _LONGISH, _LONG, _VERY_LONG = 12, 28, 48, 100
 # How many new names of each sort make a tunnel.
-_PLAIN_CARGO, _LIKELY_CARGO, _POSSIBLE_CARGO = 8, 15, 30
+_PLAIN_CARGO, _LONG_CARGO, _LIKELY_CARGO, _POSSIBLE_CARGO = 6, 10, 15, 30
 _ENOUGH = 0.9  # a little has always faded
 _RESOLVED_SHARE, _LASTING_SHARE = 0.3, 0.25
 _SHORT_MEMORY_MS, _LONG_MEMORY_MS = 600_000, 6 * 3_600_000
@@ -90,7 +90,7 @@ class DnsTunnelDetector(FactDetector):
         if len(cargo) >= (_VERY_LONG if is_everyday else _LONG):
             lately = lasting = 1 / _PLAIN_CARGO
         elif len(cargo) >= _LONG or not is_everyday:
-            lately = lasting = 1 / _LIKELY_CARGO
+            lately = lasting = 1 / (_LONG_CARGO if is_everyday else _LIKELY_CARGO)
         else:
             lately, lasting = 1 / _POSSIBLE_CARGO, _LASTING_SHARE / _POSSIBLE_CARGO
         self._add(channel, question.headers, domain, len(cargo), lately, lasting)

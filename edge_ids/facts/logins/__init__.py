@@ -6,6 +6,7 @@ dialogue has a verdict. No password leaves this package: a fact has only a keyed
 
 from collections import OrderedDict, deque
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from edge_ids.facts.fact import Fact
 from edge_ids.facts.logins.dialogue import Attempt, Dialogue
 from edge_ids.facts.logins.openings import LOGIN_PORTS, OPENINGS, dialogue_on, find_openings
 from edge_ids.facts.logins.shapes import Outlined
-from edge_ids.facts.logins.ssh import Ssh
+from edge_ids.facts.logins.text import Telnet
 from edge_ids.facts.reader import MALFORMED, Batch, on_ports
 
 MAX_CONNECTIONS = 4096
@@ -125,14 +126,15 @@ class LoginReader:
                 connection = self._open(key, side, opening, src_port, dst_port)
             if not connection:
                 continue
-            dialogue, by_client = connection.dialogue, side == connection.client_is_higher
-            connection.heard_at = time
+            by_client, connection.heard_at = side == connection.client_is_higher, time
             self._connections.move_to_end(key)
             if size and not (sequence and (side, sequence, size) in connection.latest):  # not sent again
                 connection.latest.append((side, sequence, size))
                 _hear(connection, by_client, bytes(data[start:end]), size, time)
-            # After the client's FIN, the verdict may still come.
-            is_closed = flags & RST or (flags & FIN and not by_client)
+            dialogue = connection.dialogue
+            is_closed = flags & RST or (
+                flags & FIN and not by_client
+            )  # a verdict may follow the client's FIN
             if is_closed and not dialogue.is_over:
                 dialogue.close()
             told += [(row, by_client, attempt) for attempt in dialogue.attempts]
@@ -145,8 +147,8 @@ class LoginReader:
         if opening == _HANDSHAKE:
             dialogue, by_client = dialogue_on(src_port), False
         else:
-            kind, by_client, _ = OPENINGS[opening]
-            dialogue, by_client = kind(), src_port > dst_port if kind is Ssh else by_client
+            kind, sender, _ = OPENINGS[opening]
+            dialogue, by_client = kind(), src_port > dst_port if sender is None else sender
         if key in self._connections:
             self._drop(key)
         elif len(self._connections) >= MAX_CONNECTIONS:
@@ -160,15 +162,15 @@ class LoginReader:
         self._ports[self._connections.pop(key).ports] -= 1
 
     def _forget_silent(self, now: int) -> None:
-        while (
-            self._connections
-            and now - self._connections[key := next(iter(self._connections))].heard_at > _IDLE_MS
-        ):
+        silent = takewhile(lambda item: now - item[1].heard_at > _IDLE_MS, self._connections.items())
+        for key, _ in list(silent):
             self._drop(key)
 
 
 def _hear(connection: _Connection, by_client: bool, payload: bytes, size: int, time: int) -> None:
     dialogue = connection.dialogue
+    if isinstance(dialogue, Outlined) and dialogue.application == Telnet.application and any(payload):
+        dialogue = connection.dialogue = Telnet()  # it may begin with any text, so no opening would find it
     try:
         (dialogue.client if by_client else dialogue.server)(payload, size, time)
     except MALFORMED:

@@ -31,6 +31,7 @@ class Dialogue:
     # How the segments begin that start a dialogue. "?" is any byte.
     client_openings: ClassVar[tuple[bytes, ...]] = ()
     server_openings: ClassVar[tuple[bytes, ...]] = ()
+    either_openings: ClassVar[tuple[bytes, ...]] = ()  # the end with the lower port is taken for the server
 
     def __init__(self) -> None:
         self.attempts: list[Attempt] = []  # for the reader to take

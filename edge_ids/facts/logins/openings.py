@@ -15,11 +15,15 @@ _DIALOGUES: tuple[type[Dialogue], ...] = (
     *(Web, Ssh, Telnet, UserAndPassword, Sasl, Imap, Redis),
     *(Mqtt, Smb, Kerberos, MySql, PostgreSql, Vnc, Snmp, Rdp),
 )
-# Each is a dialogue, whether its client sends the segment, and how that begins.
+# Each is a dialogue, whether its client sends the segment (None if either end may), and how that begins.
 OPENINGS = [
-    (dialogue, by_client, start)
-    for dialogue in _DIALOGUES
-    for by_client, starts in ((True, dialogue.client_openings), (False, dialogue.server_openings))
+    (kind, by_client, start)
+    for kind in _DIALOGUES
+    for by_client, starts in (
+        (True, kind.client_openings),
+        (False, kind.server_openings),
+        (None, kind.either_openings),
+    )
     for start in starts
 ]
 _WIDTH = 24
@@ -27,7 +31,7 @@ _STARTS = np.array([list(start.ljust(_WIDTH, b"?")) for _, _, start in OPENINGS]
 _MASKS = (ord("?") != _STARTS) * np.uint8(255)
 _VALUES = _STARTS & _MASKS
 
-# Where the handshake starts a dialogue: payloads may be missing, and Telnet may begin with any text.
+# Where the handshake starts a dialogue: for captures without payloads, and for Telnet.
 _BY_PORT: dict[int, type[Dialogue]] = {22: Ssh, 2222: Ssh, 2323: Telnet}
 LOGIN_PORTS = (*_BY_PORT, *OUTLINES)
 

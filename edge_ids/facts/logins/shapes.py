@@ -59,5 +59,11 @@ class Rdp(Outlined):
     def __init__(self) -> None:
         super().__init__(Outline("RDP", range(4, 7), range(4000), range(600)))
 
+    def server(self, payload: bytes, size: int, time: int) -> None:
+        super().server(payload, size, time)
+        if self._turns >= self._outline.turns.stop:
+            self._try()
+            self._judge(True)
+
     def _is_legible(self, payload: bytes) -> bool:
         return False

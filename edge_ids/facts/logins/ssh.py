@@ -23,7 +23,7 @@ _SURE_REFUSALS = 4  # more than a person is allowed in one connection
 
 class Ssh(Dialogue):
     application = "SSH"
-    server_openings = (b"SSH-2.0", b"SSH-1.99")  # the client's line is the same, and either may come first
+    either_openings = (b"SSH-2.0", b"SSH-1.99")
 
     def __init__(self) -> None:
         super().__init__()

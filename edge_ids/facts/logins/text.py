@@ -107,6 +107,10 @@ class Telnet(Dialogue):
     """Telnet has no replies, only what a person would read. Being asked again is a refusal too."""
 
     application = "Telnet"
+    # An offer of or a request for the options that are commonly first: echo, no go-ahead, terminal, window.
+    either_openings = tuple(
+        bytes((0xFF, verb, option, 0xFF)) for verb in (0xFB, 0xFD) for option in (1, 3, 24, 31)
+    )
     server_openings = tuple(
         start + word
         for start in (b"", b"\r\n")

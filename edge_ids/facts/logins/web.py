@@ -10,9 +10,9 @@ _DIGEST_USER = re.compile(rb'username="([^"]*)"')
 _STATUS = re.compile(rb"(?:HTTP|RTSP|SIP)/\d\.\d (\d{3})")
 _STALE_NONCE = re.compile(rb'stale="?true', re.IGNORECASE)
 # A field of a form, a query or a JSON object, as in `user_password=...` or `"pwd": "..."`.
-_FIELD = rb"""(?:^|[?&{,\s])"?[\w%%.-]{0,24}?(?:%b)(?:%%5D)?(?:=|" ?: ?")([^&"\s]*)"""
-_PASSWORD = re.compile(_FIELD % rb"pass|password|passwd|pwd|psd|passw", re.IGNORECASE)
-_USER = re.compile(_FIELD % rb"user|username|usr|uname|uid|login|log|email|name", re.IGNORECASE)
+_FIELD = rb"""(?:^|[?&{,\s"_.-]|%%5B)(?:%b)(?:%%5D)?(?:=|" ?: ?")([^&"\s]*)"""
+_PASSWORD = re.compile(_FIELD % rb"pass|passw|psd|[a-z]{0,12}(?:password|passwd|pwd)", re.IGNORECASE)
+_USER = re.compile(_FIELD % rb"user|username|userid|usr|uname|login|log|email", re.IGNORECASE)
 _MAY_HOLD_PASSWORD = re.compile(rb"[pP](?:ass|wd|sd|ASS|WD)")
 _REFUSALS = (b"401", b"403", b"407")
 

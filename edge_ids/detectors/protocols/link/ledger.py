@@ -95,6 +95,9 @@ class Ledger:
         tenures = self._holders.get((vlan, address)) or {}
         return [tenure for tenure in tenures.values() if time - tenure.heard_at <= TENURE_MS]
 
+    def has_router(self, vlan: int) -> bool:
+        return vlan in self._routed
+
     def is_gateway(self, vlan: int, address: Address, holders: list[Tenure]) -> bool:
         """Until a router has been seen at work, it is taken to have the first or last address of a /24."""
         if self._gateways.get((vlan, address)) or any(

@@ -15,6 +15,7 @@ from edge_ids.incidents.scopes import Scope
 
 _FLOOD_ROUTERS, _FLOOD_PREFIXES, _FLOOD_MS = 20, 60, 60_000
 _SETTLED_MS = 1_800_000  # the longest that a router may stay silent
+_HURRIED, _HURRIED_MS = 4, 10_000  # a router that starts sends three in this haste
 _MAX_ROUTERS = 16  # of one link
 
 
@@ -22,6 +23,7 @@ _MAX_ROUTERS = 16  # of one link
 class _Router:
     since: int
     latest: RouterAdvertisement
+    hurried: int = 0  # advertisements in a row that came soon after the one before
     is_rogue: bool = False
 
 
@@ -51,6 +53,7 @@ class RogueRouters(LinkRule):
             and time - each.latest.time <= min(1000 * each.latest.lifetime, _SETTLED_MS)
         ]
         router = link.routers.setdefault(headers.src_mac, _Router(time, advertisement))
+        router.hurried = (router.hurried + 1) * (1_000 <= time - router.latest.time <= _HURRIED_MS)
         router.latest = advertisement
         if len(link.routers) > _MAX_ROUTERS:
             del link.routers[min(link.routers, key=lambda mac: link.routers[mac].latest.time)]
@@ -59,6 +62,10 @@ class RogueRouters(LinkRule):
         is_listed = any(each.version == 6 for each in named) or any(map(self._is_trusted, others))
         if is_listed and advertisement.lifetime:
             self._accuse(router, advertisement, "is not among the trusted servers")
+        elif not others and self._is_upstart(router):
+            self._accuse(
+                router, advertisement, "keeps asking to be preferred, though another is the site's gateway"
+            )
         for other in others:
             for accused, honest in ((router, other), (other, router)):
                 if not honest.is_rogue and (fault := self._fault(accused, honest)):
@@ -103,6 +110,11 @@ class RogueRouters(LinkRule):
         ):
             return f"has appeared beside {theirs.router} with other prefixes or name servers"
         return None
+
+    def _is_upstart(self, router: _Router) -> bool:
+        latest = router.latest
+        is_pushy = latest.lifetime > 0 and latest.preference > 0 and router.hurried >= _HURRIED
+        return is_pushy and self.ledger.has_router(latest.headers.vlan_id) and not self._routes(router)
 
     def _routes(self, router: _Router) -> bool:
         station = self.ledger.station(router.latest.headers.vlan_id, router.latest.headers.src_mac)
