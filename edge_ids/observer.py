@@ -9,12 +9,13 @@ from edge_ids.batch.arrays import Array, join_records
 from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
 from edge_ids.facts import FactReader
 from edge_ids.facts.fact import Fact
-from edge_ids.flows.dissection.labels import PATIENT, Labels
+from edge_ids.flows.dissection.labels import HURRIED, PATIENT, Labels
 from edge_ids.flows.meter import Meter
 from edge_ids.flows.reach import Reach, ReachWindows
 from edge_ids.flows.sides import Sides
 from edge_ids.flows.snapshots import NO_FLOWS, Flows
 from edge_ids.flows.stream import timed
+from edge_ids.flows.thinning import NOTHING_THINNED, Thinned, Thinning
 from edge_ids.flows.timeouts import Timeouts
 from edge_ids.flows.vantage import Vantage
 from edge_ids.incidents.policy import Policy
@@ -31,6 +32,7 @@ class Observation:
     flows: Flows  # the snapshots that fell due, in time order; at most 8,192
     facts: Sequence[Fact]  # in time order
     now: int
+    thinned: Thinned  # what a spoofed flood had beyond the sample in `flows`
     labels: Labels  # `labels.of(row)` is the application and server name of a packet, flow or clue
     reach: Reach
     one_sided: bool  # the feed lacks one direction, so silence from a server means nothing
@@ -40,8 +42,12 @@ class Observation:
 
 
 class Observer:
-    def __init__(self, timeouts: Timeouts, site: Site | None = None, labels: Labels | None = None) -> None:
-        self.labels = labels or Labels(PATIENT)
+    def __init__(
+        self, timeouts: Timeouts, site: Site | None = None, *, hurried: bool = False, each_flow: bool = False
+    ) -> None:
+        """With `each_flow` none is thinned and all are dissected. If `hurried`, labels may come late."""
+        self.labels = Labels(HURRIED if hurried else PATIENT, each_flow)
+        self._thinning = None if each_flow else Thinning()
         self._reach, self._sides = ReachWindows(), Sides()
         self.meter = Meter(timeouts)
         self.complete_until = 0  # all that is older has been handed out
@@ -95,6 +101,7 @@ class Observer:
             len(self._facts) if until is None else bisect_left(self._facts, until, key=lambda fact: fact.time)
         )
         facts, self._facts = self._facts[:cut], self._facts[cut:]
+        flows, thinned = self._thinning.thin(flows) if self._thinning else (flows, NOTHING_THINNED)
         now = self.now if until is None else until
         if len(flows):
             flows["category"] = self.labels.categories(flows)
@@ -103,7 +110,7 @@ class Observer:
             flows["resolved"] = self._site.resolved(flows)
         self._sides.update(flows)
         reach = self._reach.update(flows, self._is_local(flows), self._sides.one_sided)
-        return Observation(flows, facts, now, self.labels, reach, self._sides.one_sided)
+        return Observation(flows, facts, now, thinned, self.labels, reach, self._sides.one_sided)
 
     def _is_local(self, flows: Flows) -> Array:
         return self._site.is_local(flows, "dst_ip")
@@ -125,6 +132,7 @@ class Observer:
                 "flows": meter.flows,
                 "active_flows": meter.active,
                 "evicted_flows": meter.evicted,
+                "thinned_flows": self._thinning.thinned if self._thinning else 0,
                 "dissected_flows": self.labels.dissected,
                 "undissected_packets": self.labels.skipped,
                 "dissector_crashes": self.labels.crashes,

@@ -12,7 +12,6 @@ from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
 from edge_ids.detectors import DETECTORS
 from edge_ids.detectors.base import Detector, Observation, Setup
 from edge_ids.errors import EdgeIdsError
-from edge_ids.flows.dissection.labels import HURRIED, PATIENT, Labels
 from edge_ids.incidents.clues import Clues
 from edge_ids.incidents.events import Event
 from edge_ids.incidents.evidence import Evidence, combined
@@ -49,7 +48,7 @@ class Pipeline:
         """
         self._setup = Setup(model, policy, baseline)
         self.site = Site(policy, baseline)
-        self._observer = Observer(model.info.timeouts, self.site, Labels(HURRIED if hurried else PATIENT))
+        self._observer = Observer(model.info.timeouts, self.site, hurried=hurried)
         self._detectors = [detector(self._setup, self.site) for detector in detectors]
         self._remembering: list[Observer | Detector] = [self._observer, *self._detectors]
         self._tracker = Tracker(self._origin, self._named, policy.sensitivity)
@@ -144,7 +143,7 @@ class Pipeline:
 
     def _origin(self, clue: Clues) -> tuple[bool, int]:
         """An operator who names the home network has said that outsiders are of no interest one by one."""
-        outside = not self.site.is_local(clue, "src_ip")[0]
+        outside = bool(clue["src_ip"].any()) and not self.site.is_local(clue, "src_ip")[0]
         return outside, 0 if self._setup.policy.home_networks else _NAMED_OUTSIDERS
 
     def _told(self, events: list[Event]) -> list[Event]:

@@ -13,7 +13,7 @@ from edge_ids.flows.dissection.categories import Category
 from edge_ids.flows.reach import is_sought
 from edge_ids.flows.snapshots import Flows
 from edge_ids.incidents.classes import FLOOD
-from edge_ids.incidents.clues import clues_of
+from edge_ids.incidents.clues import DETAIL, NEW, SUM, clues_of
 from edge_ids.incidents.evidence import Evidence
 from edge_ids.incidents.scopes import Scope
 from edge_ids.site.knowledge import Site
@@ -35,6 +35,10 @@ class FloodDetector(Detector):
 
     def inspect(self, seen: Observation) -> Iterator[Evidence]:
         flows, reach = seen.flows, seen.reach
+        if len(seen.thinned.sums):
+            clues = clues_of(seen.thinned.sums, DETAIL, _MEMORY_SECONDS)
+            clues["flows"], clues["traits"] = seen.thinned.counts, clues["traits"] & ~np.uint16(NEW) | SUM
+            yield Evidence(FLOOD, clues)
         unheard = (flows["dst_packets"] == 0) & (not seen.one_sided)
         rows = np.flatnonzero((reach.failed | unheard) & ~reach.is_scanning)
         if len(rows):

@@ -7,7 +7,7 @@ import numpy as np
 from edge_ids.batch.arrays import Array
 from edge_ids.detectors.base import Detector, Observation, Setup
 from edge_ids.flows.snapshots import is_new
-from edge_ids.flows.traits import is_crafted, is_tracing
+from edge_ids.flows.traits import is_crafted, is_reply, is_tracing
 from edge_ids.incidents.classes import FLOOD, SCAN
 from edge_ids.incidents.clues import clues_of
 from edge_ids.incidents.evidence import Evidence
@@ -66,7 +66,7 @@ def _by_extent(flagged: dict[str, Array], seen: Observation) -> dict[str, Array]
         & (flows["src_payload"] == 0)
         & (flows["new_src_packets"] <= _RETRIES)
     )
-    scan, flood = scan & new, flood & ~retry
+    scan, flood = scan & new & ~is_reply(flows), flood & ~retry
     narrow = reach.failed & (~reach.is_wide | reach.is_hammering)
     excused = reach.excused & ~reach.tries_many_ports
     return flagged | {

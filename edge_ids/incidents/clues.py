@@ -15,7 +15,8 @@ PROVEN = 32  # a TCP server sent data, which it does only to an address that fin
 REPLY = 64  # what a host can send merely by being attacked
 CRAFTED = 128  # TCP flags that no stack sends
 PAYLOAD = 256  # the source sent some
-STANDOUT = 512  # already counted in an incident of many hosts, and far heavier than they are
+SUM = 512  # of flows that were thinned out of a flood
+STANDOUT = 1024  # already counted in an incident of many hosts, and far heavier than they are
 
 DETAIL = np.float32(1e-4)  # the weight of a clue that only adds to the figures, and keeps no incident going
 VOLUMES = ("src_packets", "dst_packets", "src_bytes", "dst_bytes")
@@ -27,7 +28,8 @@ CLUE = np.dtype(
         ("weight", "f4"),  # an incident needs a sum of 1
         ("memory", "f4"),  # seconds in which the weight fades by a factor of e
         ("score", "f4"),  # the detector's confidence
-        ("traits", "u4"),
+        ("traits", "u2"),
+        ("flows", "u2"),  # that a SUM stands for
     ]
 )
 Clues = Array  # of dtype CLUE
@@ -46,7 +48,7 @@ def has(clues: Clues, traits: int) -> Array:
 
 def clues_of(flows: Flows, weight: Array | float, memory: float, score: Array | float = 1.0) -> Clues:
     flows = np.ascontiguousarray(flows)
-    clues = np.empty(len(flows), CLUE)
+    clues = np.zeros(len(flows), CLUE)
     identities(clues)[:] = identities(flows)
     for name in ("time", "last_seen", "flow_id"):
         clues[name] = flows[name]

@@ -114,7 +114,7 @@ class Incident:
             background=self.scope is None,
             first_seen=tally.first_seen,
             last_seen=tally.last_seen,
-            src_ip=str(address_of(clue, "src_ip")),
+            src_ip=str(address_of(clue, "src_ip")) if clue["src_ip"].any() else "0.0.0.0",
             dest_ip=str(address_of(clue, "dst_ip")),
             src_port=int(clue["src_port"]),
             dest_port=int(clue["dst_port"]),

@@ -10,7 +10,18 @@ from edge_ids.batch.hashing import hash_host, hash_pair
 from edge_ids.decode.packets import TCP, UDP
 from edge_ids.flows.snapshots import service
 from edge_ids.incidents import wording
-from edge_ids.incidents.clues import ACCEPTED, NEW, PROVEN, REFUSED, REPLY, UNANSWERED, VOLUMES, Clues, has
+from edge_ids.incidents.clues import (
+    ACCEPTED,
+    NEW,
+    PROVEN,
+    REFUSED,
+    REPLY,
+    SUM,
+    UNANSWERED,
+    VOLUMES,
+    Clues,
+    has,
+)
 
 MAX_COUNTED = 10_000  # distinct hosts and flows are told apart up to here
 _MAX_SERVICES = 1 << 17
@@ -36,6 +47,7 @@ class Tally:
         self.volumes = dict.fromkeys(VOLUMES, 0)
         self.flows = self.clues = 0
         self.confidence = 0.0
+        self.is_thinned = False  # so that not every source was seen
         self.traits = dict.fromkeys(_TRAITS, 0)  # how many flows had each when first counted
         self._flow_ids = np.zeros(0, np.int64)
         self._target_bits = np.zeros(2, np.uint64)  # in which some target differs from the first
@@ -67,6 +79,11 @@ class Tally:
 
     def _count_flows(self, clues: Clues) -> None:
         """A flow counts once, also if it was flagged only after its first snapshot."""
+        if (summed := has(clues, SUM)).any():
+            sums, clues = clues.compress(summed), clues.compress(~summed)
+            self.flows, self.is_thinned = self.flows + int(sums["flows"].sum()), True
+            for trait in _TRAITS:
+                self.traits[trait] += int(sums["flows"][has(sums, trait)].sum())
         if len(self._flow_ids) < MAX_COUNTED:
             ids, rows = np.unique(clues["flow_id"], return_index=True)
             traits = clues["traits"][rows[~among(ids, self._flow_ids)]]
@@ -111,9 +128,9 @@ class Tally:
     def span(self) -> str:
         return wording.span(self.last_seen - self.first_seen)
 
-    @staticmethod
-    def hosts(hashes: Array, noun: str) -> str:
-        return ("at least " if len(hashes) >= MAX_COUNTED else "") + wording.counted(len(hashes), noun)
+    def hosts(self, hashes: Array, noun: str) -> str:
+        uncounted = len(hashes) >= MAX_COUNTED or (self.is_thinned and hashes is self.sources)
+        return ("at least " if uncounted else "") + wording.counted(len(hashes), noun)
 
     @property
     def ports(self) -> str:

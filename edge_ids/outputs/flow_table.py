@@ -14,7 +14,7 @@ from edge_ids.batch.arrays import Array, join_records
 from edge_ids.capture.files import CaptureFiles
 from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
 from edge_ids.features.catalogue import CATALOGUE, Extractor
-from edge_ids.flows.dissection.labels import PATIENT, Label, Labels
+from edge_ids.flows.dissection.labels import Label
 from edge_ids.flows.meter import Meter
 from edge_ids.flows.snapshots import Flows
 from edge_ids.flows.stream import timed
@@ -40,7 +40,7 @@ class Piece(NamedTuple):
 
 def csv_lines(files: CaptureFiles, every_snapshot: bool) -> Iterator[bytes]:
     """Blocks of lines: each flow's last snapshot, or all of them."""
-    observer = Observer(Timeouts(), labels=Labels(PATIENT, each_flow=True))
+    observer = Observer(Timeouts(), each_flow=True)
     batches = _batches(files, observer)
     for piece in chain.from_iterable(batches) if every_snapshot else _final(batches, observer.meter):
         for start in range(0, len(piece.flows), _ROWS_AT_ONCE):

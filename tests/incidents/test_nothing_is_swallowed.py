@@ -177,3 +177,14 @@ def test_equal_addresses_on_two_vlans_are_two_hosts(built_in):
         ("started", 10),
         ("started", 20),
     ]
+
+
+def test_a_thinned_flood_keeps_its_figures_and_hides_no_scan(built_in):
+    pipeline = Pipeline(built_in)
+    flood = syn_flood(1000, 5, 20_000, src=forged(100_000))
+    events = detect(pipeline, in_order(flood, probes(3000, 40, 50, src=7)))
+    ends = {each.attack_class: each for each in events if each.kind == "ended"}
+    assert pipeline.counters()["thinned_flows"] > 85_000
+    assert 99_500 < ends["ddos"].flows == ends["ddos"].packets_to_server <= 100_040
+    assert "from at least" in ends["ddos"].reason
+    assert (ends["scan"].src_ip, ends["scan"].ports >= 38) == ("10.0.0.7", True)

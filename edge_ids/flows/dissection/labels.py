@@ -102,16 +102,21 @@ class Labels:
 
     def _pick(self, traffic: Traffic) -> None:
         packets = traffic.packets
-        keys = self._keys(packets)
-        rows = np.flatnonzero(
-            (self._recent.take(keys.astype(np.uint16)) != keys) & (packets["payload_size"] > 0)
-        )
+        rows = np.flatnonzero(packets["payload_size"])
         if not len(rows):
             return
-        if self._is_spent(int(packets["time"][rows[0]]), int(packets["time"][rows[-1]])):
+        spent = self._is_spent(int(packets["time"][0]), int(packets["time"][-1]))
+        if spent and not self._gathering:
+            self.skipped += len(rows)
+            return
+        keys = self._keys(packets)
+        rows = rows[(self._recent.take(keys.astype(np.uint16)) != keys)[rows]]
+        if spent:
             wanted = np.isin(keys[rows], np.fromiter(self._gathering, np.uint64))
             self.skipped += len(rows) - int(wanted.sum())
             rows = rows[wanted]
+        if not len(rows):
+            return
         packets, keys = packets.take(rows), keys[rows]
         protocol = packets["protocol"]
         readable = ((protocol == TCP) | (protocol == UDP)) & (packet_end(packets) > packets["payload_at"])

@@ -1,0 +1,74 @@
+"""Keeps a spoofed flood cheap: past 1,000 strangers a second, the detectors see only a sample of it.
+
+The rest are added up, so that an incident's figures stay whole. A source that comes twice is no stranger,
+and so a scanner or a second attacker is never thinned.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edge_ids.batch.addresses import network_words
+from edge_ids.batch.arrays import Array, group
+from edge_ids.batch.hashing import hash_host, mix
+from edge_ids.batch.windows import Windows
+from edge_ids.flows.snapshots import NEWS, NO_FLOWS, Flows, is_new
+
+_MOST_A_SECOND = 1000  # to one network
+_TOO_FEW = 100  # in one batch, to be worth a look
+_SUM_MS = 100
+_SOURCE_BITS, _MAX_NETWORKS = 20, 16_384
+_GOLDEN = 0.6180339887498949
+
+
+class Thinned(NamedTuple):
+    sums: Flows  # each is one snapshot with the packets and bytes of several
+    counts: Array  # of the flows in each
+
+
+NOTHING_THINNED = Thinned(NO_FLOWS, np.zeros(0, np.intp))
+
+
+class Thinning:
+    def __init__(self) -> None:
+        self.thinned = 0
+        self._networks = Windows(_MAX_NETWORKS)
+        self._sources = np.zeros(1 << _SOURCE_BITS, np.uint16)  # a mark of the latest source in each place
+
+    def thin(self, flows: Flows) -> tuple[Flows, Thinned]:
+        """The snapshots to judge, and the others."""
+        rows = np.flatnonzero((flows["dst_payload"] == 0) & (flows["src_packets"] <= 2))
+        if len(rows) < _TOO_FEW:
+            return flows, NOTHING_THINNED
+        candidates = flows if len(rows) == len(flows) else flows.take(rows)
+        strangers = is_new(candidates) & self._are_strangers(hash_host(candidates, "src_ip"))
+        networks = hash_host(network_words(candidates, "dst_ip", 16, 48), "dst_ip")
+        visit = self._networks.visit(networks, candidates["time"].copy(), ~strangers)
+        rate = visit.add(1.0, {"flows": strangers})["flows"]
+        spare = strangers & (candidates["flow_id"] * _GOLDEN % 1 * rate > _MOST_A_SECOND)
+        if not spare.any():
+            return flows, NOTHING_THINNED
+        self.thinned += int(np.count_nonzero(spare))
+        kept = np.ones(len(flows), bool)
+        kept[rows[spare]] = False
+        return flows.compress(kept), _sums(candidates, np.flatnonzero(spare))
+
+    def _are_strangers(self, sources: Array) -> Array:
+        groups = group(sources)
+        firsts = groups.order[groups.runs.first]
+        places, marks = groups.keys >> np.uint64(48 - _SOURCE_BITS), groups.keys.astype(np.uint16)
+        strangers = np.zeros(len(sources), bool)
+        strangers[firsts] = self._sources.take(places) != marks
+        self._sources[places] = marks
+        return strangers
+
+
+def _sums(flows: Flows, rows: Array) -> Thinned:
+    """For each target and tenth of a second, the last of the rows with the volume of all."""
+    groups = group(mix(hash_host(flows, "dst_ip"), flows["time"] // _SUM_MS)[rows])
+    rows, runs = rows[groups.order], groups.runs
+    order = np.argsort(rows[runs.last])
+    sums = flows.take(rows[runs.last][order])
+    for name in NEWS[:4]:
+        sums[name] = np.add.reduceat(flows[name][rows], runs.first)[order]
+    return Thinned(sums, runs.lengths[order])
