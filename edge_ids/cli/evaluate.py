@@ -75,6 +75,6 @@ def command(
 @cache
 def _setup(settings: Settings) -> "Setup":
     """Each worker loads its own, as a loaded model cannot be sent to another process."""
-    from edge_ids.settings.detector import load_detector
+    from edge_ids.settings.setup import load_setup
 
-    return load_detector(settings, settings.baseline)
+    return load_setup(settings, settings.baseline)

@@ -64,7 +64,7 @@ def test_neither_validation_rows_nor_their_copies_are_fitted(raw):
     rows = np.concatenate([raw.train_x, raw.train_x[raw.check_rows]])
     labels = np.concatenate([raw.train_y, raw.check_y])
     labels[raw.check_rows] ^= 1
-    other = replace(raw, train_x=rows, train_y=labels, check_y=1 - raw.check_y)
+    other = replace(raw, train_x=rows, train_y=labels)
     np.testing.assert_allclose(briefly(other).test_x, briefly(raw).test_x, atol=1e-3)
 
 

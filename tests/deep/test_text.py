@@ -10,7 +10,7 @@ torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
 from edge_ids.errors import EdgeIdsError
-from edge_ids.model.file import Model
+from edge_ids.model.file import Model, Training
 from selection.data.datasets.loading import load_table
 from selection.data.datasets.pretrained import DISTILBERT
 from selection.data.datasets.text import MAX_TOKENS, TextColumn, token_counts
@@ -147,4 +147,4 @@ def test_a_damaged_encoder_is_refused(reviews, options, tmp_path, name, content,
 
 def test_a_damaged_tokenizer_in_a_model_is_refused():
     with pytest.raises(EdgeIdsError, match="tokenizer is damaged"):
-        TextColumn.from_notes({"text_column": "review", "tokenizer": "{}"})
+        TextColumn.from_training(Training(text_column="review", tokenizer="{}"))
