@@ -21,11 +21,12 @@ SOAK_PACKETS_PER_SECOND = 2000
 
 
 def megabytes(process):
-    return process.memory_info().rss / 1e6
+    """With what the dissector's process does not share with it."""
+    return (process.memory_info().rss + sum(child.memory_full_info().uss for child in process.children())) / 1e6
 
 
 def cpu_seconds(process):
-    return sum(process.cpu_times()[:2])
+    return sum(sum(each.cpu_times()[:2]) for each in (process, *process.children()))
 
 
 def spoofed(rng, count):

@@ -24,7 +24,8 @@ def test_alerts_arrive_in_order_across_broker_restarts_and_crashes(site):
     for number in range(1, 4):
         daemon = site.run(*arguments)
         site.peer.inject(frames)
-        until(lambda daemon=daemon, least=number * len(frames): len(daemon.records()) >= least)
+        least = number * len(frames)
+        until(lambda daemon=daemon, least=least: len(daemon.records()) >= least)
         if number > 1:  # stop the broker in mid-stream, with messages in flight
             daemon.counted("published", 1)
             broker.stop()
