@@ -22,7 +22,9 @@ SOAK_PACKETS_PER_SECOND = 2000
 
 def megabytes(process):
     """With what the dissector's process does not share with it."""
-    return (process.memory_info().rss + sum(child.memory_full_info().uss for child in process.children())) / 1e6
+    return (
+        process.memory_info().rss + sum(child.memory_full_info().uss for child in process.children())
+    ) / 1e6
 
 
 def cpu_seconds(process):

@@ -60,7 +60,7 @@ class HomeAssistant:
         until(lambda: self.states(entity)[-1:] == [state], seconds=90)
 
 
-class Trial:
+class Journey:
     def __init__(self, python, site):
         self.site, self.home = site, HomeAssistant(python, site)
         model = rule_model(site.folder / "scan.onnx")
@@ -89,58 +89,58 @@ class Trial:
         print(f"| {name} | {expected} | {len(titles)} |", flush=True)
 
 
-def drive(trial):
-    site, home = trial.site, trial.home
+def drive(journey):
+    site, home = journey.site, journey.home
     attack, problem = "binary_sensor.edge_ids_gate_attack", "binary_sensor.edge_ids_gate_problem"
     site.broker.start()
     home.start()
-    trial.start_daemon()
+    journey.start_daemon()
     home.wait_for(problem, "off")
     until(lambda: any(":" in state for state in home.states("input_text.bookmark")))
-    trial.step("Discovery")
+    journey.step("Discovery")
 
-    trial.scan(first=OUTSIDER)
-    trial.step("A scan from outside")
+    journey.scan(first=OUTSIDER)
+    journey.step("A scan from outside")
     assert "on" not in home.states(attack)
-    trial.scan()
+    journey.scan()
     home.wait_for(attack, "on")
-    trial.step("A scan from inside")
+    journey.step("A scan from inside")
 
     site.broker.stop()
-    trial.scan(3)
+    journey.scan(3)
     site.broker.start()
-    trial.step("Three alerts in a broker outage")
+    journey.step("Three alerts in a broker outage")
 
     home.stop()
-    trial.scan(3)
+    journey.scan(3)
     home.start()
-    trial.step("Three alerts while Home Assistant restarts")
+    journey.step("Three alerts while Home Assistant restarts")
 
-    trial.scan()
-    trial.step("One more alert")
+    journey.scan()
+    journey.step("One more alert")
     events = len(home.states("event.edge_ids_gate_alert"))
-    trial.daemon.stop()
+    journey.daemon.stop()
     home.wait_for(problem, "unavailable")
-    trial.start_daemon()
+    journey.start_daemon()
     home.wait_for(problem, "off")
-    trial.step("The daemon restarts")
+    journey.step("The daemon restarts")
     assert len(home.states("event.edge_ids_gate_alert")) == events
 
     home.stop()
     site.broker.stop()
     (site.folder / "mosquitto.db").unlink()
-    trial.scan(2)
-    trial.daemon.kill()
+    journey.scan(2)
+    journey.daemon.kill()
     site.broker.start()
-    trial.start_daemon()
+    journey.start_daemon()
     home.start()
-    trial.step("Two alerts, and all three restart: the daemon by a crash, the broker empty")
+    journey.step("Two alerts, and all three restart: the daemon by a crash, the broker empty")
 
     changes = len(home.states(problem))
     check = [COMMAND, "check", "--send-test-alert", "--sensor", "gate", "--state-dir", site.folder / "other"]
     with site.gateway.entered():
-        subprocess.run([*check, *trial.arguments], check=True, stdout=subprocess.DEVNULL)
-    trial.step("`check --send-test-alert`", others=1)
+        subprocess.run([*check, *journey.arguments], check=True, stdout=subprocess.DEVNULL)
+    journey.step("`check --send-test-alert`", others=1)
     assert set(home.states(problem)[changes:]) <= {"off"}
     print("\nThe last notifications:", *home.told("title")[-2:], sep="\n")
 
@@ -148,8 +148,8 @@ def drive(trial):
 def main(python):
     print("| Step | Alerts so far | Notifications so far |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as folder, Site(Path(folder)) as site:
-        drive(trial := Trial(python, site))
-    sys.exit(not trial.agreed)
+        drive(journey := Journey(python, site))
+    sys.exit(not journey.agreed)
 
 
 if __name__ == "__main__":

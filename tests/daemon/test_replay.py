@@ -1,6 +1,5 @@
 import json
 import os
-import re
 import subprocess
 import sys
 
@@ -40,9 +39,7 @@ def test_the_table_says_who_did_what_and_what_was_ignored(cli, capture, scan_mod
     assert row[header.index("CLASS") :].split()[:3] == ["scan", "10.0.0.1", "10.0.0.2"]
     assert summary == "1 alert in 600 packets and 300 flows."
     ignoring = cli("replay", capture, "--model", scan_model, "--ignore", "02:00:00:00:00:01").stdout
-    assert re.fullmatch(
-        r"No alerts in 600 packets and 300 flows; \d00 flagged flows ignored by rule.\n", ignoring
-    )
+    assert ignoring == "No alerts in 600 packets and 300 flows; 300 flagged flows ignored by rule.\n"
 
 
 def test_a_cut_file_gives_its_alerts_and_then_fails(cli, capture, scan_model):

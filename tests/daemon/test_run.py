@@ -160,7 +160,7 @@ def test_reload_keeps_flows_and_incidents_and_refuses_bad_changes(site, scan_mod
     assert BASELINE_FILE in cli("reload", "--state-dir", daemon.state_dir, status=1).stderr
     totals = daemon.stop()["detect"]
     assert (totals["alert"], totals["alert_queue_overflow"]) == (2, 0)
-    assert totals["alerts_suppressed"] >= 300
+    assert totals["alerts_suppressed"] == 300
 
 
 def test_systemd_hears_of_each_step_and_an_idle_spool_is_not_written(site, scan_model, cli):

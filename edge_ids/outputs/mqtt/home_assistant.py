@@ -1,6 +1,7 @@
 """The discovery message that makes a sensor a device in Home Assistant."""
 
 import json
+from importlib.metadata import version
 from typing import Any
 
 from edge_ids.incidents.classes import ATTACK_CLASSES, TEST
@@ -20,8 +21,6 @@ _LAST_ALERT_TEMPLATE = "{{ value_json.alerts[0].title[:255] if value_json.alerts
 
 
 def discovery(sensor: str, prefix: str) -> Message:
-    from importlib.metadata import version
-
     topics = Topics(sensor)
     device_id = f"edge-ids-{sensor}".replace(".", "_")
 

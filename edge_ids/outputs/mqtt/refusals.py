@@ -49,12 +49,13 @@ class Refusals:
             self._strikes[topic] += key not in self._refused
             whole_topic = self._strikes[topic] >= _STRIKES and key not in self._refused
             self.refuse(topic if whole_topic else key, sentence)
+            self._failures[key] = _ALONE  # its size was not the cause
 
     def refuse(self, key: Key, sentence: str) -> None:
         self._refused[key] = Refusal(sentence, time.monotonic() + RETRY_SECONDS)
 
-    def accept(self, key: Key, topic: str) -> None:
-        if self._failures.pop(key, 0) == _SHORTEST:  # the broker has a limit that it does not state
+    def accept(self, key: Key, topic: str, shortened: bool) -> None:
+        if self._failures.pop(key, 0) == _SHORTEST and shortened:  # a limit that the broker does not state
             self._brief_until = time.monotonic() + _BRIEF_SECONDS
         self._strikes.pop(topic, None)
         self._refused.pop(key, None)

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from paho.mqtt.reasoncodes import ReasonCode
 
@@ -17,6 +18,12 @@ from edge_ids.outputs.mqtt.topics import Message, Posting
 REPEAT_SECONDS = 30.0  # of the state, on a broker that retains nothing for latecomers
 CONFIRM_SECONDS = 600.0
 _REMOVED_AT_ONCE = 100  # spares the disk; a crash repeats at most these and the ones in flight
+
+
+class _Sent(NamedTuple):
+    key: Key
+    topic: str
+    shortened: bool
 
 
 class Session:
@@ -34,7 +41,7 @@ class Session:
         self.just_refused = False
         self._connection, self._spool, self._postings = connection, spool, postings
         self._refusals, self._totals = refusals, totals
-        self._in_flight: dict[int, tuple[Key, str]] = {}  # by message id: its key and topic
+        self._in_flight: dict[int, _Sent] = {}  # by message id
         self._alone = False  # what is in flight
         self._posted: dict[str, Posting] = {}
         self._last_sent = 0
@@ -73,12 +80,12 @@ class Session:
         """Act on the broker's answers."""
         answers, self._connection.answers = self._connection.answers, {}
         for message_id in answers.keys() & self._in_flight.keys():  # paho also reports QoS 0 messages
-            key, topic = self._in_flight.pop(message_id)
+            key, topic, shortened = self._in_flight.pop(message_id)
             self._heard_at, self.just_refused = time.monotonic(), answers[message_id].is_failure
             if self.just_refused:
                 self._refused(key, topic, answers[message_id])
                 continue
-            self._refusals.accept(key, topic)
+            self._refusals.accept(key, topic, shortened)
             self._confirmed_at[topic] = self._heard_at
             if isinstance(key, int):
                 self._to_remove.append(key)
@@ -92,7 +99,7 @@ class Session:
             return True
         if self.idle or hang_up.code in reasons.NOT_ABOUT_A_MESSAGE:
             return False
-        for key, topic in self._in_flight.values():
+        for key, topic, _ in self._in_flight.values():
             if len(self._in_flight) > 1:
                 self._refusals.suspect(key)
             else:
@@ -153,7 +160,7 @@ class Session:
         qos = 0 if posting and posting.frequent and confirmed else 1
         message_id = self._connection.publish(message, qos, retain=bool(posting and posting.retain))
         if qos:
-            self._in_flight[message_id] = (key, topic)
+            self._in_flight[message_id] = _Sent(key, topic, message != whole)
 
     def _refused(self, key: Key, topic: str, reason: ReasonCode | None) -> None:
         what_happened = reasons.explain(f"refused a publish to {topic}", reason)

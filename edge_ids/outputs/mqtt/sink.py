@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING
 from edge_ids.errors import EdgeIdsError
 from edge_ids.outputs.eve import Record, encode, stats
 from edge_ids.outputs.health_report import Report
-from edge_ids.outputs.mqtt import home_assistant
-from edge_ids.outputs.mqtt.recent import RECENT_FILE, RecentAlerts
 from edge_ids.outputs.mqtt.topics import Message, Posting, Topics
 from edge_ids.outputs.sink import Run, Sink
 from edge_ids.settings import Settings
@@ -53,6 +51,7 @@ class Mqtt(Sink[MqttPlan]):
             raise EdgeIdsError("home_assistant is on, but no broker is named; set mqtt too.")
         if not (settings.mqtt and run.asks_for("mqtt")):
             return None
+        from edge_ids.outputs.mqtt import home_assistant
         from edge_ids.outputs.mqtt.broker import Broker
 
         return MqttPlan(
@@ -67,6 +66,7 @@ class Mqtt(Sink[MqttPlan]):
     def __init__(self, plan: MqttPlan, run: Run) -> None:
         from edge_ids.outputs.mqtt.connection import Connection
         from edge_ids.outputs.mqtt.publisher import Presence, Publisher
+        from edge_ids.outputs.mqtt.recent import RECENT_FILE, RecentAlerts
         from edge_ids.outputs.mqtt.spool import SPOOL_FILE, Spool
 
         self._plan, self._live, self._topics = plan, run.live, Topics(plan.sensor)
