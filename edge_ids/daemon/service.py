@@ -27,12 +27,10 @@ from edge_ids.response.keeper import Keeper
 from edge_ids.settings import Settings, Sources
 
 INTERFACE_GRACE_SECONDS = 10  # after this, an interface that never existed counts as a misspelt name
-_M_ARENA_MAX = -8  # from glibc's malloc.h
 _log = logging.getLogger(__name__)
 
 
 def serve(sources: Sources, settings: Settings, requests: Requests, as_json: bool) -> None:
-    ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)  # or each thread keeps a heap of its own
     with ExitStack() as resources:
         Service(sources, settings, requests, Run(live=True, as_json=as_json), resources).run()
 
