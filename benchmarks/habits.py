@@ -135,7 +135,7 @@ def day_of(number: int, devices: int) -> Household:
     home, rng = Household(START + number * DAY), random.Random(number)
     for index in range(devices):
         node = device(index + 2, f"10.0.{number // 30 % 2}.{(index + number // 30) % 250 + 2}")
-        home.lease(index, node, f"plug-{index}")
+        home.lease(290 + 20 * index, node, f"plug-{index}")
         for time in range(300 + 20 * index, DAY, 4 * HOUR):
             cloud = remote(f"52.{index % 20}.{rng.randrange(256)}.{rng.randrange(1, 255)}")
             home.call(time, node, cloud, name=f"api.vendor{index % 20}.com")

@@ -60,7 +60,9 @@ def learn(paths: Sequence[Path], seconds: float | None, out: Path | None, settin
             "No local device opened a flow, so there is nothing to learn; if yours have public addresses, "
             "give --home-network."
         )
-    replace_file(out, baseline.content, mode=0o644)  # root may learn what the service's own user reads
+    replace_file(
+        out, baseline.content.encode(), mode=0o644
+    )  # root may learn what the service's own user reads
     click.echo("\n".join(_describe(baseline, out)))
     if pipeline.counters()["refused_devices"]:
         click.echo(

@@ -10,6 +10,7 @@ from typing import Annotated, Self
 
 import msgspec
 import numpy as np
+import webencodings
 
 from edge_ids.batch.arrays import Array, among
 from edge_ids.batch.hashing import hash_address, hash_pair, mix
@@ -64,7 +65,7 @@ _decode_profile = msgspec.json.Decoder(Profile).decode
 
 
 class Baseline:
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: str) -> None:
         """Raises ValueError if the content is no baseline."""
         stored = msgspec.json.decode(content, type=_File)
         self.content, self.routines, self.learned_seconds = content, stored.routines, stored.learned_seconds
@@ -81,7 +82,9 @@ class Baseline:
     @classmethod
     def of(cls, profiles: Mapping[str, Profile], routines: Iterable[Routine], learned_seconds: int) -> Self:
         devices = {address: msgspec.Raw(msgspec.json.encode(each)) for address, each in profiles.items()}
-        return cls(msgspec.json.encode(_File(FORMAT_VERSION, learned_seconds, sorted(routines), devices)))
+        return cls(
+            msgspec.json.encode(_File(FORMAT_VERSION, learned_seconds, sorted(routines), devices)).decode()
+        )
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -90,10 +93,11 @@ class Baseline:
         if len(content) > MAX_BASELINE_BYTES:
             raise EdgeIdsError(f"{path} is over the limit of {MAX_BASELINE_BYTES >> 20} MB for a baseline.")
         try:
-            content = content.decode("utf-8-sig").encode()
-            if (version := msgspec.json.decode(content, type=_Versioned).format_version) > FORMAT_VERSION:
+            text, _ = webencodings.decode(content, "utf-8", errors="strict")
+            del content
+            if (version := msgspec.json.decode(text, type=_Versioned).format_version) > FORMAT_VERSION:
                 raise EdgeIdsError(f"{path} is a baseline of the newer format {version}: upgrade edge-ids.")
-            return cls(content)
+            return cls(text)
         except (ValueError, RecursionError) as error:
             raise EdgeIdsError(
                 f"{path} is not a baseline ({error}): make one with 'edge-ids learn'."

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from edge_ids.site.allowance import Allowance
 from edge_ids.site.device import DAY_MS, HOUR_MS, MINUTE_MS, Calendar, Device
+from edge_ids.site.vendors import is_random
 
 MAX_DEVICES = 4096
 _MAX_ADDRESSES, _MAX_ROUTERS = 8, 256
@@ -14,7 +15,7 @@ _AT_ONCE_MS = 20 * MINUTE_MS
 _CONTESTED_MS = 30_000  # so long after its last packet, a device keeps its address against any claim
 _ADDRESS_KEPT_MS = 7 * DAY_MS
 _PROVEN_KEPT_MS, _UNPROVEN_KEPT_MS = 180 * DAY_MS, 7 * DAY_MS
-_GONE_MS = 30 * DAY_MS  # after which even a proven device gives way in a full table
+_GONE_MS = 30 * DAY_MS  # after which even a proven device gives way in a full table, and a guest goes
 
 
 class Changes(NamedTuple):
@@ -191,7 +192,7 @@ class Devices:
 
     def _sweep(self, time: int) -> None:
         for device in list(self):
-            if time - device.last_seen > (_PROVEN_KEPT_MS if device.proven else _UNPROVEN_KEPT_MS):
+            if time - device.last_seen > _kept_ms(device):
                 self._remove(device)
                 continue
             for address in device.addresses[1:]:
@@ -307,6 +308,12 @@ class Devices:
         return bool(subnet) and any(
             each != address and each.rpartition(".")[0] == subnet for each in router.addresses
         )
+
+
+def _kept_ms(device: Device) -> int:
+    if not device.proven:
+        return _UNPROVEN_KEPT_MS
+    return _GONE_MS if is_random(device.mac) and not device.settled else _PROVEN_KEPT_MS
 
 
 def _is_ipv4(address: str) -> bool:

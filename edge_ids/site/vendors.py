@@ -3,8 +3,12 @@
 _LOCALLY_ASSIGNED = 2  # a bit of the first byte, set in the random MACs of phones and containers
 
 
+def is_random(mac: str | None) -> bool:
+    return bool(mac and int(mac[:2], 16) & _LOCALLY_ASSIGNED)
+
+
 def vendor_of(mac: str | None) -> str | None:
-    if not mac or int(mac[:2], 16) & _LOCALLY_ASSIGNED:
+    if not mac or is_random(mac):
         return None
 
     import asyncio
