@@ -14,7 +14,7 @@ from edge_ids.detectors.explanations import IS_USUAL_PORT, IS_WEB_PORT, Naming, 
 from edge_ids.detectors.rhythm import Beat, Rhythm, Step, steps_of
 from edge_ids.detectors.verdict import REPEAT_MS, Verdict, beacon
 from edge_ids.flows.dissection.categories import Category
-from edge_ids.flows.dissection.labels import Label
+from edge_ids.flows.dissection.labels import Label, Labels
 from edge_ids.incidents import wording
 from edge_ids.incidents.evidence import Evidence
 from edge_ids.site.calls import NO_LABEL
@@ -28,6 +28,7 @@ _CROWD = 5  # nameless servers of one client on unusual ports are its peers
 _KEPT_MS, _KEPT_NAMED_MS = 80 * MINUTE_MS, 3 * MINUTE_MS
 _MOST_SENT, _MOST_RECEIVED = 2000, 3000  # bytes a second
 _HEARTBEAT_BYTES, _CHECK_IN_BYTES = 4, 64
+_LEAST_HEARTBEAT_MS, _EAGER_MS = 15_000, 5000
 _STEADY = 0.1  # jitter
 
 
@@ -80,7 +81,7 @@ class BeaconDetector(Detector):
             watch.last = step.time
             watch.only_heartbeats &= is_tiny
             beat = watch.rhythm.add(step)
-            if beat and (verdict := self._judge(self._clients[client_key], watch, beat, step)):
+            if beat and (verdict := self._judge(self._clients[client_key], watch, beat, step, seen.labels)):
                 yield verdict.evidence(calls, step)
 
     def counters(self) -> dict[str, int]:
@@ -120,26 +121,33 @@ class BeaconDetector(Detector):
             self._skipped += 1
             return None
         calls = self.site.calls
-        flow, label = calls.flows[step.row], labels.get(step.row, NO_LABEL)
-        name = calls.server_name(step.row, label, self.site.names)
-        server = describe(name, calls.name_slots[step.row] >= 0, label)
+        flow = calls.flows[step.row]
         is_far = not calls.server_local[step.row] and not _is_next_door(flow)
+        server = self._describe(step.row, labels.get(step.row, NO_LABEL))
         watch = _Watch(server, is_far, int(flow["dst_port"]), step.time)
         self._clients.setdefault(client_key, {})[key] = watch
         return watch
 
-    def _judge(self, client: _Watches, watch: _Watch, beat: Beat, step: Step) -> Verdict | None:
-        remark = _suspicion(watch, beat, step, self.setup.policy.sensitivity)
-        if not remark or abs(step.time - watch.reported_at) < REPEAT_MS:
+    def _describe(self, row: int, label: Label) -> Server:
+        calls = self.site.calls
+        return describe(calls.server_name(row, label, self.site.names), calls.name_slots[row] >= 0, label)
+
+    def _judge(
+        self, client: _Watches, watch: _Watch, beat: Beat, step: Step, labels: Labels
+    ) -> Verdict | None:
+        sensitivity, flow = self.setup.policy.sensitivity, self.site.calls.flows[step.row]
+        if abs(step.time - watch.reported_at) < REPEAT_MS or not _suspicion(watch, beat, step, sensitivity):
             return None
-        crowd = sum(each.is_nameless for each in client.values())
-        if not watch.reported_at and not IS_WEB_PORT[watch.port] and crowd >= _CROWD:
+        if not watch.reported_at:
+            if not IS_WEB_PORT[watch.port] and sum(each.is_nameless for each in client.values()) >= _CROWD:
+                return None
+            # A name or a label may have come since the first snapshot.
+            watch.server = self._describe(step.row, labels.of(flow) if flow["category"] else NO_LABEL)
+        if not (remark := _suspicion(watch, beat, step, sensitivity)):
             return None
         watch.reported_at = step.time
-        whom = watch.server.name or address_text(self.site.calls.flows[step.row], "dst_ip")
-        return beacon(
-            beat, f"{beat}, to {whom} on {wording.service(TCP, watch.port)}, {remark}", watch.server.name
-        )
+        whom = f"{watch.server.name or address_text(flow, 'dst_ip')} on {wording.service(TCP, watch.port)}"
+        return beacon(beat, f"{beat}, to {whom}, {remark}", watch.server.name)
 
 
 def _is_next_door(flow: np.void) -> bool:
@@ -162,19 +170,14 @@ def _suspicion(watch: _Watch, beat: Beat, step: Step, sensitivity: float) -> str
     if server.is_known or beat.sent > _MOST_SENT or beat.received > _MOST_RECEIVED:
         return None
     is_echo = 0 < step.sent == step.received <= _HEARTBEAT_BYTES
-    if (
-        watch.only_heartbeats
-        and is_echo
-        and not beat.connections
-        and beat.period > 15_000
-        and lasts(3, 100, _STEADY)
-    ):
+    is_slow = not beat.connections and beat.period > _LEAST_HEARTBEAT_MS
+    if watch.only_heartbeats and is_echo and is_slow and lasts(3, 100, _STEADY):
         return "with nothing in them but a heartbeat and its echo"
     if not watch.far or server.naming is Naming.LOOKED_UP:
         return None
     if server.naming is Naming.ASKED:  # an honest client that is this eager keeps its connection open
         is_eager = (
-            beat.connections and beat.period <= 5000 and lasts(16, 40) and _is_one_request(watch.rhythm)
+            beat.connections and beat.period <= _EAGER_MS and lasts(16, 40) and _is_one_request(watch.rhythm)
         )
         return "each with the same request, and never a look-up" if is_eager else None
     if IS_WEB_PORT[watch.port] and not beat.connections:

@@ -58,12 +58,12 @@ class HabitDetector(Detector):
         rows, groups = self._group()
         order, first, last = in_order_of_rows(groups)
         first, last = rows.take(first), rows.take(last)
-        columns = (order, groups.keys.take(order), first, calls.callers.take(first))
+        columns = (order, groups.keys.take(order), first, last, calls.callers.take(first))
         times = (calls.flows["time"].take(first), calls.flows["last_seen"].take(last))
-        labels = calls.labels_by_row(first, seen.labels)
+        labels = calls.labels_by_row(last, seen.labels)
         answering = deque(calls.first_answers(HOUR_MS))
         waiting: list[tuple[Step, Device, Contact]] = []  # a heap, so that all is judged in time order
-        for number, key, row, caller, time, last_seen in zip(
+        for number, key, row, last_row, caller, time, last_seen in zip(
             *(column.tolist() for column in (*columns, *times)), strict=True
         ):
             if waiting:
@@ -72,9 +72,10 @@ class HabitDetector(Detector):
                 self._activity_of(*answering.popleft())
             device = calls.devices[caller]
             if not (contact := self._contacts.get(key)):
-                if not (contact := self._contact(device, row, time, labels.get(row, NO_LABEL))):
+                if not (contact := self._contact(device, row, time, labels.get(last_row, NO_LABEL))):
                     continue
-                self._contacts[key] = contact
+                if contact.name or contact.local or not contact.new_server:  # or its name may yet come
+                    self._contacts[key] = contact
             habits.use(contact, last_seen)
             if contact.new_server or contact.new_service:
                 for step in steps_of(calls, rows.take(rows_of(groups, number)[:_STEPS_AT_ONCE])):

@@ -48,6 +48,12 @@ def peers():
     return home
 
 
+def late_look_up():
+    home = keep_alive()
+    home.look_up(60, CAMERA, "devices.vendor.example.com", STRANGER.address)
+    return home
+
+
 def shell(*turns, port=9999, closed=False):
     """Turns of the client and the server, three seconds apart."""
     home = Household()
@@ -72,6 +78,7 @@ CHANNELS = {
 }
 HONEST = {
     "a named cloud": lambda: keep_alive(name="devices.vendor.example.com"),
+    "a name that was cached at first": late_look_up,
     "a usual port": lambda: keep_alive(port=8883),
     "a neighbour": lambda: keep_alive(NEIGHBOUR),
     "a connection older than the recording": lambda: keep_alive(seen=False),
