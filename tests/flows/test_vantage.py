@@ -130,6 +130,18 @@ def test_a_spoofed_flood_with_one_header_and_any_ttl_survives():
     )
 
 
+def test_copies_whose_originals_the_capture_lost_do_not_accuse_the_gateway():
+    fields = {"count": 2_000, "gap": 1, "ip_id": np.arange(2_000)}
+    inside, outside = (
+        probes(src_mac=mac(1), ttl=64, **fields),
+        probes(src=77, src_mac=mac(2), ttl=63, **fields),
+    )
+    own = probes(src=77, dst=5, src_mac=mac(2), ttl=64, count=10)
+    kept = ends(corrected(in_order(inside[inside["ip_id"] % 400 < 200], outside, own)))
+    assert kept.count(("10.0.0.1", "10.0.0.2")) == 1_000
+    assert (kept.count(("10.0.0.77", "10.0.0.5")), len(kept)) == (10, 1_010)
+
+
 def test_a_few_decoys_hide_no_flood():
     flood = packets(np.arange(5_000) // 20, src_mac=mac(1), ttl=63)
     decoys = packets(np.arange(0, 250, 10), src=9, src_mac=mac(2), ttl=64)

@@ -1,8 +1,8 @@
 """Undoes what the place of capture adds to traffic, before anything is counted."""
 
 from edge_ids.decode.traffic import Traffic
-from edge_ids.flows.copies import Copies
-from edge_ids.flows.pairing import Pairing
+from edge_ids.flows.vantage.copies import Copies
+from edge_ids.flows.vantage.pairing import Pairing
 
 
 class Vantage:
