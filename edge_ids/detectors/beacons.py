@@ -24,6 +24,7 @@ from edge_ids.site.knowledge import Site
 from edge_ids.site.presence import ROUTED_TTL
 
 MAX_CLIENTS, _MAX_WATCHES = 512, 12  # of one client on web ports, and as many on others
+_POOL = 4
 _CROWD = 5  # nameless servers of one client on unusual ports are its peers
 _KEPT_MS, _KEPT_NAMED_MS = 80 * MINUTE_MS, 3 * MINUTE_MS
 _MOST_SENT, _MOST_RECEIVED = 2000, 3000  # bytes a second
@@ -41,6 +42,18 @@ class _Watch:
     rhythm: Rhythm = field(default_factory=Rhythm)
     only_heartbeats: bool = True
     reported_at: int = 0
+    opened_in_a_row: int = 0  # connections, each within a few seconds of the one before
+    opened_at: int = 0
+
+    def add(self, step: Step, is_tiny: bool) -> Beat | None:
+        self.last = step.time
+        self.only_heartbeats &= is_tiny
+        if step.opened and step.fresh:
+            in_a_row = self.opened_in_a_row if step.first_seen - self.opened_at < _EAGER_MS else 0
+            self.opened_in_a_row, self.opened_at = in_a_row + 1, step.first_seen
+        beat = self.rhythm.add(step)
+        # An application that opens a pool of connections and keeps them alive is no bot.
+        return None if beat and not beat.connections and self.opened_in_a_row >= _POOL else beat
 
     @property
     def is_nameless(self) -> bool:
@@ -78,9 +91,7 @@ class BeaconDetector(Detector):
             watch = (client and client.get(key)) or self._open(client_key, key, step, labels)
             if not watch:
                 continue
-            watch.last = step.time
-            watch.only_heartbeats &= is_tiny
-            beat = watch.rhythm.add(step)
+            beat = watch.add(step, is_tiny)
             if beat and (verdict := self._judge(self._clients[client_key], watch, beat, step, seen.labels)):
                 yield verdict.evidence(calls, step)
 

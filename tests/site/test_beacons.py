@@ -48,6 +48,13 @@ def peers():
     return home
 
 
+def pool():
+    home = Household()
+    for _ in range(6):
+        keep_alive(home=home)
+    return home
+
+
 def late_look_up():
     home = keep_alive()
     home.look_up(60, CAMERA, "devices.vendor.example.com", STRANGER.address)
@@ -79,6 +86,7 @@ CHANNELS = {
 HONEST = {
     "a named cloud": lambda: keep_alive(name="devices.vendor.example.com"),
     "a name that was cached at first": late_look_up,
+    "a pool of connections": pool,
     "a usual port": lambda: keep_alive(port=8883),
     "a neighbour": lambda: keep_alive(NEIGHBOUR),
     "a connection older than the recording": lambda: keep_alive(seen=False),
