@@ -24,6 +24,7 @@ _AMPLIFIERS = (19, 53, 111, 123, 137, 161, 389, 1900, 3702, 5353, 5683, 11211)
 _STREAM_PACKETS = 400  # before which a stream's rate is not believed
 _OUTBOUND_RATE, _LOCAL_RATE, _PING_RATE = 700, 5000, 50  # packets a second
 _STREAMING = (Category.MEDIA, Category.VPN, Category.GAME, Category.REMOTE_ACCESS)
+_UNSEEN_ANSWERS = 10  # times the rates, for datagrams on a one-sided feed
 _WEIGHT, _MEMORY_SECONDS = 1 / 20, 10
 _MAX_KEYS = 16_384
 
@@ -39,11 +40,13 @@ class FloodDetector(Detector):
             clues = clues_of(seen.thinned.sums, DETAIL, _MEMORY_SECONDS)
             clues["flows"], clues["traits"] = seen.thinned.counts, clues["traits"] & ~np.uint16(NEW) | SUM
             yield Evidence(FLOOD, clues)
-        unheard = (flows["dst_packets"] == 0) & (not seen.one_sided)
+        unheard = flows["dst_packets"] == 0
+        if seen.one_sided:
+            unheard &= flows["protocol"] != TCP
         rows = np.flatnonzero((reach.failed | unheard) & ~reach.is_scanning)
         if len(rows):
             vain = flows.take(rows)
-            if (weight := self._in_vain(vain)).any():
+            if (weight := self._in_vain(vain, seen.one_sided)).any():
                 yield Evidence(
                     FLOOD, clues_of(vain.compress(weight > 0), weight[weight > 0], _MEMORY_SECONDS)
                 )
@@ -53,7 +56,7 @@ class FloodDetector(Detector):
             streams = streams.compress(self._is_unwanted(streams, seen))
             yield Evidence(FLOOD, clues_of(streams, 1, _MEMORY_SECONDS))
 
-    def _in_vain(self, flows: Flows) -> Array:
+    def _in_vain(self, flows: Flows, one_sided: bool) -> Array:
         """The site's own devices retry a dead server together, so they count less; worms, not at all."""
         reflected = (flows["protocol"] == UDP) & np.isin(flows["src_port"], _AMPLIFIERS)
         amounts = np.where(reflected, flows["new_src_packets"] / 2, snapshots.is_new(flows))
@@ -63,6 +66,8 @@ class FloodDetector(Detector):
             * ~traits.is_multicast(flows)
             * ~is_sought(flows)
         )
+        if one_sided:
+            amounts = amounts / np.where(flows["protocol"] == TCP, 1, _UNSEEN_ANSWERS)
         visit = self._networks.visit(Scope.TARGET_NETWORK.hashes(flows), flows["time"].copy(), amounts == 0)
         level = visit.add(_SECONDS, {"flows": amounts})["flows"]
         return np.asarray(amounts * _WEIGHT * (level * self.setup.policy.sensitivity >= _IN_VAIN))
@@ -75,5 +80,7 @@ class FloodDetector(Detector):
         needed = np.where(outbound, _OUTBOUND_RATE, _LOCAL_RATE) * np.where(
             np.isin(flows["category"], _STREAMING), 10, 1
         )
-        unanswered = (flows["dst_packets"] == 0) & ~traits.is_multicast(flows) & (not seen.one_sided)
+        if seen.one_sided:
+            needed = np.maximum(needed, _LOCAL_RATE * _UNSEEN_ANSWERS)
+        unanswered = (flows["dst_packets"] == 0) & ~traits.is_multicast(flows)
         return np.asarray(np.where(traits.is_ping(flows), rate >= _PING_RATE, unanswered & (rate >= needed)))

@@ -7,7 +7,7 @@ import numpy as np
 from edge_ids.batch.arrays import Array
 from edge_ids.detectors.base import Detector, Observation, Setup
 from edge_ids.flows.snapshots import is_new
-from edge_ids.flows.traits import is_crafted, is_reply, is_tracing
+from edge_ids.flows.traits import is_crafted, is_query, is_reply, is_tracing
 from edge_ids.incidents.classes import FLOOD, SCAN
 from edge_ids.incidents.clues import clues_of
 from edge_ids.incidents.evidence import Evidence
@@ -37,6 +37,8 @@ class ModelDetector(Detector):
         if not len(seen.flows):
             return
         verdict, confidence = self._scorer.judge(seen.flows)
+        if seen.one_sided:
+            verdict[is_query(seen.flows)] = -1
         if not (verdict >= 0).any():
             return
         self._flagged += int(np.count_nonzero(verdict >= 0))

@@ -33,6 +33,11 @@ def is_crafted(flows: Counters) -> Array:
     return np.asarray((flows["protocol"] == TCP) & impossible)
 
 
+def is_query(flows: Flows) -> Array:
+    """A datagram with something in it for a well-known service, whose answer a one-sided feed would lack."""
+    return np.asarray((flows["protocol"] == UDP) & (flows["dst_port"] < 1024) & (flows["src_payload"] > 0))
+
+
 def is_tracing(flows: Flows) -> Array:
     """Sent to expire on the way, as traceroute's probes are."""
     return np.asarray((flows["ttl"] > 0) & (flows["ttl"] <= _MOST_HOPS))
