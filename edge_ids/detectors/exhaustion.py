@@ -30,8 +30,8 @@ class ExhaustionDetector(Detector):
     def inspect(self, seen: Observation) -> Iterator[Evidence]:
         flows = seen.flows
         earlier_payload = flows["dst_payload"] - flows["new_dst_payload"]
-        accepted = (flows["dst_syn"] > 0) | seen.one_sided  # where the source's acknowledgements must tell
-        flows = flows.compress((earlier_payload < _GREETING_BYTES) & accepted & (flows["src_syn"] > 0))
+        accepted = (flows["dst_syn"] > 0) & (flows["src_syn"] > 0)
+        flows = flows.compress((earlier_payload < _GREETING_BYTES) & accepted)
         closings, acknowledgements = flows["fin"] + flows["rst"], flows["src_packets"] - flows["src_syn"]
         now = _idleness(acknowledgements, closings, flows["dst_payload"])
         before = _idleness(
@@ -42,8 +42,6 @@ class ExhaustionDetector(Detector):
         if not len(rows := np.flatnonzero(now + before)):
             return
         flows, now, before = flows.take(rows), now[rows], before[rows]
-        if seen.one_sided:  # any of them may have had its answer
-            now, before = now * _GREETED_WORTH, before * _GREETED_WORTH
         keys = mix(Scope.PAIR.hashes(flows), snapshots.service(flows))
         visit = self._services.visit(keys, flows["time"].copy(), np.zeros(len(flows), bool))
         sums = visit.add(_HELD_SECONDS, {"idleness": now - before, "count": (now > 0) * 1.0 - (before > 0)})

@@ -22,7 +22,7 @@ _SECONDS, _IN_VAIN = 5.0, 300  # flows that get nothing from one network, fading
 # Chargen, DNS, portmap, NTP, NetBIOS, SNMP, CLDAP, SSDP, WS-Discovery, mDNS, CoAP and memcached.
 _AMPLIFIERS = (19, 53, 111, 123, 137, 161, 389, 1900, 3702, 5353, 5683, 11211)
 _STREAM_PACKETS = 400  # before which a stream's rate is not believed
-_OUTBOUND_RATE, _LOCAL_RATE, _PING_RATE = 700, 5000, 50  # packets a second
+_OUTBOUND_RATE, _LOCAL_RATE, _PING_RATE, _ERROR_RATE = 700, 5000, 50, 1000  # packets a second
 _STREAMING = (Category.MEDIA, Category.VPN, Category.GAME, Category.REMOTE_ACCESS)
 _UNSEEN_ANSWERS = 10  # times the rates, for datagrams on a one-sided feed
 _WEIGHT, _MEMORY_SECONDS = 1 / 20, 10
@@ -80,6 +80,7 @@ class FloodDetector(Detector):
         needed = np.where(outbound, _OUTBOUND_RATE, _LOCAL_RATE) * np.where(
             np.isin(flows["category"], _STREAMING), 10, 1
         )
+        needed = np.where(snapshots.is_icmp(flows["protocol"]), _ERROR_RATE, needed)
         if seen.one_sided:
             needed = np.maximum(needed, _LOCAL_RATE * _UNSEEN_ANSWERS)
         unanswered = (flows["dst_packets"] == 0) & ~traits.is_multicast(flows)
