@@ -94,7 +94,6 @@ trial() {
     test "$(stat -c %U "/proc/$(main_pid)")" = edge-ids
     grep -E '^CapEff:\s+0+2000$' "/proc/$(main_pid)/status"
     du -sh /opt/edge-ids
-    edge-ids demo | tail -n 3
     $install --remove --purge
 
     echo "== the first release, and a rollback to it"

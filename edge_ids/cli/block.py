@@ -1,19 +1,15 @@
-import os
 import sys
-from contextlib import suppress
 
 import click
 import msgspec
 
 from edge_ids.cli.options import json_option, settings_options
-from edge_ids.errors import EdgeIdsError
 from edge_ids.outputs.eve import encode, timestamp
 from edge_ids.outputs.table import printable
 from edge_ids.report import text, words
-from edge_ids.response import blocker, firewall, manual
+from edge_ids.response import blocker, manual
 from edge_ids.settings import Settings, values
-from edge_ids.site.store import decisions
-from edge_ids.site.store.database import STORE_FILE, opened
+from edge_ids.site.store.decisions import Block
 from edge_ids.site.store.history import SHORT_ID
 
 
@@ -43,35 +39,31 @@ def command(
         return
     if typed is None and (seconds or force):
         raise click.UsageError("Say what to block: an incident's ID, a device or an address.")
-    blocks = []
-    if typed is not None:
-        blocks = manual.block(settings, typed, seconds or settings.block_for, force)
-    elif os.path.lexists(settings.state_dir / STORE_FILE) or not os.access(settings.state_dir, os.X_OK):
-        with opened(settings.state_dir) as database:
-            blocks = decisions.blocks(database)
+    if typed is None:
+        blocks = manual.listed(settings)
+    else:
+        blocks = [
+            (each, True) for each in manual.block(settings, typed, seconds or settings.block_for, force)
+        ]
     if as_json:
-        for block in blocks:
-            times = {"since": timestamp(block.since), "until": timestamp(block.until)}
-            click.echo(encode(msgspec.to_builtins(block) | times))
+        for block, in_force in blocks:
+            more = {"since": timestamp(block.since), "until": timestamp(block.until), "in_force": in_force}
+            click.echo(encode(msgspec.to_builtins(block) | more))
     elif typed is not None:
-        for block in blocks:
+        for block, _ in blocks:
             click.echo(printable(f"Blocked {words.blocked(block)} {words.until(block.until)}."))
     else:
         click.echo(_table(blocks) if blocks else "Nothing is blocked.")
 
 
-def _table(blocks: list[decisions.Block]) -> str:
-    in_force = blocks
-    with suppress(EdgeIdsError):  # only root may ask the kernel
-        in_force = firewall.in_force(blocks)
+def _table(blocks: list[tuple[Block, bool]]) -> str:
     rows = [
         (
             words.blocked(each),
             words.moment(each.until),
-            "auto_block" if each.automatic else "command",
             (each.incident_id or "-")[:SHORT_ID],
-            "" if each in in_force else "missing from the firewall; block it again",
+            "missing from the firewall; block it again" if not in_force else "automatic" * each.automatic,
         )
-        for each in blocks
+        for each, in_force in blocks
     ]
-    return text.table(("HOST", "UNTIL", "BY", "INCIDENT", ""), rows)
+    return text.table(("HOST", "UNTIL", "INCIDENT", "NOTE"), rows)

@@ -36,11 +36,11 @@ def page(state_dir: Path, since: int | None, health: Report | None = None, silen
         blocks = decisions.blocks(database)
 
     is_recording = bool(note and note.recording and not health)
-    times = [each[0] for each in outlines] + [each.first_seen for each in devices]
+    times = [time for time, *_ in outlines] + [each.first_seen for each in devices]
     end = max([note.time, *times]) if note and is_recording else decisions.now()
     start = min(since or min(times, default=end), end)
-    by_mac = Counter(each[4] for each in outlines)
-    by_address = Counter(each[3] for each in outlines)
+    by_mac = Counter(mac for *_, mac in outlines)
+    by_address = Counter(address for *_, address, _ in outlines)
     caused = {
         each.key: by_mac[each.mac]
         if each.mac and not each.router
@@ -65,7 +65,7 @@ def page(state_dir: Path, since: int | None, health: Report | None = None, silen
         start=start,
         end=end,
         total=len(outlines),
-        severe=sum(each[2] == 1 for each in outlines),
+        severe=sum(severity == 1 for *_, severity, _, _ in outlines),
         chart=timeline(outlines, start, end),
         still_open=still_open,
         shown=len(still_open) + len(ended),

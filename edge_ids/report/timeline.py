@@ -1,6 +1,6 @@
-"""Incidents counted by class and time, for the chart at the top of the page."""
+"""How many incidents of each class were going on at each time, for the chart at the top of the page."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -37,14 +37,22 @@ class Timeline:
 
 def timeline(outlines: Sequence[Outline], start: int, end: int) -> Timeline:
     span = max(end - start, 1)
-    counts: dict[str, Counter[int]] = {}
+
+    def column_of(time: int) -> int:
+        return min(max((time - start) * COLUMNS // span, 0), COLUMNS - 1)
+
+    stretches = Counter(
+        (name, severity, column_of(time), column_of(max(time, last_seen)))
+        for time, last_seen, name, severity, _, _ in outlines
+    )
+    totals = Counter[str]()
+    counts = defaultdict[str, Counter[int]](Counter)
     worst: dict[tuple[str, int], int] = {}
-    for time, attack_class, severity, _, _ in outlines:
-        column = min(max((time - start) * COLUMNS // span, 0), COLUMNS - 1)
-        if attack_class not in counts:
-            counts[attack_class] = Counter()
-        counts[attack_class][column] += 1
-        worst[attack_class, column] = min(worst.get((attack_class, column), severity), severity)
+    for (name, severity, first, last), count in stretches.items():
+        totals[name] += count
+        for column in range(first, last + 1):
+            counts[name][column] += count
+            worst[name, column] = min(worst.get((name, column), severity), severity)
     most = max((max(each.values()) for each in counts.values()), default=1)
 
     def bar(name: str, column: int, count: int) -> Bar:
@@ -52,7 +60,7 @@ def timeline(outlines: Sequence[Outline], start: int, end: int) -> Timeline:
         return Bar(column + 1, count, height, worst[name, column], start + column * span // COLUMNS)
 
     lanes = [
-        Lane(name, columns.total(), [bar(name, *each) for each in sorted(columns.items())])
+        Lane(name, totals[name], [bar(name, *each) for each in sorted(columns.items())])
         for name, columns in counts.items()
     ]
     lanes.sort(key=lambda lane: (min(each.severity for each in lane.bars), lane.attack_class))

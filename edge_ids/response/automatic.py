@@ -118,9 +118,14 @@ class AutomaticBlocks:
         self._asked, self._wanted = self._wanted, []
         settings = self.settings
         request = blocker.Request(self._asked, standing[: decisions.MAX_BLOCKS], spared_by(settings))
-        threading.Thread(
-            target=lambda: self._answers.put(blocker.ask(request, settings)), daemon=True
-        ).start()
+        threading.Thread(target=self._call, args=(request, settings), name="blocker", daemon=True).start()
+
+    def _call(self, request: blocker.Request, settings: Settings) -> None:
+        answer = blocker.Answer(failure="Report the traceback in the log.")
+        try:
+            answer = blocker.ask(request, settings)
+        finally:
+            self._answers.put(answer)
 
     def _take_answer(self, now: float) -> None:
         if self._asked is None or self._answers.empty():

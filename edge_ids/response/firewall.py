@@ -50,14 +50,27 @@ def empty() -> None:
     _change([("flush set", name) for name in _SETS])
 
 
-def in_force(blocks: Iterable[Block]) -> list[Block]:
-    """Those that the kernel has. A restart or another program may have emptied the firewall."""
-    found = set()
+def in_force() -> list[Block]:
+    """What the kernel has, which a restart, another program or a failing disk can set apart from the store."""
+    blocks = []
     for each in _listed_sets():
         for element in each.get("elem", ()):
-            value = element["elem"]["val"] if isinstance(element, dict) and "elem" in element else element
-            found.add(" . ".join(value["concat"]) if isinstance(value, dict) else value)
-    return [block for block in blocks if _element(block)[1] in found]
+            timed = element.get("elem") if isinstance(element, dict) else None
+            if not timed:  # with no time, so someone else put it there
+                continue
+            value, name = timed["val"], each["name"]
+            mac, address = (
+                value["concat"]
+                if name.endswith("pairs")
+                else (value, None)
+                if name == "macs"
+                else (None, value)
+            )
+            until = now() + 1000 * timed.get("expires", 0)
+            blocks.append(
+                Block(address=address, mac=mac, since=until - 1000 * timed.get("timeout", 0), until=until)
+            )
+    return blocks
 
 
 def is_set_up() -> bool:

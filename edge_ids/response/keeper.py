@@ -19,7 +19,7 @@ from edge_ids.site.store import history, inventory
 from edge_ids.site.store.database import as_text
 from edge_ids.site.store.writer import Limits, Writer
 
-_START_SECONDS, _STOP_SECONDS, _FLUSH_SECONDS = 5, 10, 600  # the longest waits for the disk
+_START_SECONDS, _FLUSH_SECONDS = 5, 600  # the longest waits for the disk
 _PROMPT_MS, _FIRST_SAVE_MS = 1000, 5000
 
 
@@ -124,7 +124,7 @@ class Keeper:
             raise EdgeIdsError(self._writer.problem().partition("; changes wait")[0])
 
     def close(self) -> None:
-        self._writer.close(_STOP_SECONDS)
+        self._writer.close()
 
     def _take_over(self) -> None:
         """A store that could not be read at the start is taken over as soon as it can."""

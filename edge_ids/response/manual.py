@@ -1,4 +1,4 @@
-"""Blocks that a person places and lifts. The firewall and the store change together, or neither does."""
+"""Blocks that a person places and lifts. The firewall changes first, so a full disk does not prevent it."""
 
 import os
 
@@ -20,16 +20,33 @@ def block(settings: Settings, typed: str, seconds: float, force: bool) -> list[B
     with opened(settings.state_dir, create=True) as database:
         devices, standing = inventory.devices(database), decisions.blocks(database)
         blocks = blocks_of(database, [_as_the_kernel_knows(each, guard) for each in devices], typed, seconds)
-        if not force:
-            _require_no_objection(guard, [each for each in devices if each.router], blocks)
-        if len(standing) + len(blocks) > MAX_BLOCKS:
-            raise EdgeIdsError(
-                f"{len(standing):,} hosts are blocked already; use the firewall itself for more."
-            )
-        for each in blocks:
-            decisions.add_block(database, each)
-        firewall.place([*([] if was_set_up else standing), *blocks])
+    if not force:
+        _require_no_objection(guard, [each for each in devices if each.router], blocks)
+    if len(standing) + len(blocks) > MAX_BLOCKS:
+        raise EdgeIdsError(f"{len(standing):,} hosts are blocked already; use the firewall itself for more.")
+    firewall.place([*([] if was_set_up else standing), *blocks])
+    try:
+        with opened(settings.state_dir) as database:
+            for each in blocks:
+                decisions.add_block(database, each)
+    except EdgeIdsError as error:
+        raise EdgeIdsError(f"The block is in force, but will not outlast a restart. {error}") from error
     return blocks
+
+
+def listed(settings: Settings) -> list[tuple[Block, bool]]:
+    """Each block, and whether the firewall has it."""
+    stored = []
+    if os.path.lexists(settings.state_dir / STORE_FILE) or not os.access(settings.state_dir, os.X_OK):
+        with opened(settings.state_dir) as database:
+            stored = decisions.blocks(database)
+    try:
+        in_force = {each.host: each for each in firewall.in_force()}
+    except EdgeIdsError:  # only root may ask the kernel
+        return [(each, True) for each in stored]
+    return [
+        (each, host in in_force) for host, each in (in_force | {each.host: each for each in stored}).items()
+    ]
 
 
 def _as_the_kernel_knows(device: Device, guard: Guard) -> Device:
@@ -48,18 +65,18 @@ def _require_no_objection(guard: Guard, routers: list[Device], blocks: list[Bloc
 def unblock(settings: Settings, typed: str) -> list[Block]:
     with opened(settings.state_dir) as database:
         host, incident = find_host(inventory.devices(database), typed), history.matching(database, typed)
-        start = typed.strip().lower()
-        blocks = [
-            each
-            for each in decisions.blocks(database)
-            if (host and _cuts_off(each, host))
-            or (each.name or "").lower() == start != ""
-            or (incident and each.covers(incident.src_ip, incident.src_mac))
-        ]
-        if not blocks:
-            raise EdgeIdsError(f"{typed!r} is not blocked; 'edge-ids block' lists what is.")
+    blocks = [
+        each
+        for each, _ in listed(settings)
+        if (host and _cuts_off(each, host))
+        or (each.name and each.name.casefold() == typed.strip().casefold())
+        or (incident and each.covers(incident.src_ip, incident.src_mac))
+    ]
+    if not blocks:
+        raise EdgeIdsError(f"{typed!r} is not blocked; 'edge-ids block' lists what is.")
+    firewall.lift(blocks)
+    with opened(settings.state_dir) as database:
         decisions.remove_blocks(database, blocks)
-        firewall.lift(blocks)
     return blocks
 
 
@@ -71,7 +88,6 @@ def _cuts_off(block: Block, host: Host) -> bool:
 
 
 def unblock_all(settings: Settings) -> None:
-    """The firewall comes first, so that this works whatever has become of the store."""
     firewall.empty()
     if os.path.lexists(settings.state_dir / STORE_FILE):
         with opened(settings.state_dir) as database:

@@ -10,7 +10,7 @@ from collections import deque
 import numpy as np
 
 from edge_ids.batch.arrays import Array, join_records
-from edge_ids.decode.packets import ARP, ICMP6, LATER_FRAGMENT, UDP, Packets
+from edge_ids.decode.packets import ACK, ARP, ICMP6, LATER_FRAGMENT, UDP, Packets
 from edge_ids.decode.traffic import Traffic
 
 MAX_BYTES = 4 << 20
@@ -32,6 +32,7 @@ _COPIED = [name for name in KEPT.names or () if name not in ("size", "headers")]
 _LANE_BITS = 8
 _BURST, _PER_SECOND = 1024, 20  # packets of one lane
 _MOST_AT_ONCE = 4096  # forged MACs fill every lane
+_FAST_FRAMES, _STREAM_STRIDE = 2000, 127  # so many frames in a tenth of a second are a fast link
 _LONGEST_FRAME = 640
 _ARP_BYTES = 28
 _SMALL_FRAMES, _SMALL_BYTES = 256, 1 << 18  # a smaller batch is only copied, and waits for more
@@ -79,7 +80,7 @@ class Ring:
             self._waiting, self._waiting_frames, self._waiting_bytes = [], 0, 0
 
     def _keep(self, traffic: Traffic) -> None:
-        frames = self._thinned(traffic.frames)
+        frames = self._thinned(_without_most_of_a_stream(traffic.frames))
         # What the decoder did not understand may be anything, such as a PPPoE login.
         frames = frames.compress(
             np.isin(frames["uncounted"], (0, LATER_FRAGMENT)) | (frames["ether_type"] == ARP)
@@ -114,6 +115,15 @@ class Ring:
             self._spread = (np.arange(1, 2 * len(frames)) * _GOLDEN % 1).astype(np.float32)
         share = (granted / np.maximum(asked, 1)).astype(np.float32)
         return frames.take(np.flatnonzero(self._spread[: len(frames)] < share.take(lanes)))
+
+
+def _without_most_of_a_stream(frames: Packets) -> Packets:
+    """A fast TCP stream is nearly all bare ACKs, and one field finds those for less than the lanes cost."""
+    if len(frames) < _FAST_FRAMES * max((int(frames["time"][-1]) - int(frames["time"][0])) / 100, 1):
+        return frames
+    wanted = frames["tcp_flags"] != ACK
+    wanted[::_STREAM_STRIDE] = True
+    return frames if wanted.all() else frames.take(np.flatnonzero(wanted))
 
 
 def _lanes(frames: Packets) -> Array:

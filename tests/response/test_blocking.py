@@ -130,6 +130,14 @@ def test_stored_blocks_come_back_only_when_the_table_is_gone(lan, on_gateway):
     assert "10.77.0.2" not in nft(lan, "list", "ruleset")
 
 
+def test_a_block_that_the_store_missed_is_listed_and_lifted(lan, on_gateway, tmp_path):
+    fill(tmp_path / "state")
+    grant(lan, [automatic("10.77.0.2", lan.suspect.mac)])
+    assert "10.77.0.2 at 02:00:00:00:00:02" in on_gateway("block")
+    on_gateway("unblock", lan.suspect.mac)
+    assert lan.reaches(lan.suspect, SERVER)
+
+
 def test_the_blocker_refuses_what_is_no_request(lan, on_gateway):
     odd = [{"address": "10.77.0.2; 10.77.0.3"}, {"mac": "camera"}, {}]
     lines = [

@@ -9,7 +9,8 @@ import msgspec
 from edge_ids.errors import EdgeIdsError
 from edge_ids.site.store.database import Database, as_text, decoded, used_bytes
 
-Outline = tuple[int, str, int, str, str | None]  # time, class, severity, source address and source MAC
+# The times of its first alert and last packet, its class and severity, and its source's address and MAC.
+Outline = tuple[int, int, str, int, str, str | None]
 
 SHORT_ID = 8  # characters that lists show
 _SHORTEST_ID = 4
@@ -138,7 +139,7 @@ def latest(database: Database, selection: Selection, most: int | None) -> list[S
 def outlines(database: Database, selection: Selection) -> list[Outline]:
     """Far quicker than the records, for when all are wanted."""
     terms, values = selection.sql()
-    query = f"SELECT time, class, severity, src_ip, src_mac FROM incidents WHERE {terms}"
+    query = f"SELECT time, last_seen, class, severity, src_ip, src_mac FROM incidents WHERE {terms}"
     return database.execute(query, values).fetchall()
 
 

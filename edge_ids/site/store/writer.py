@@ -19,7 +19,7 @@ MAX_UNSAVED = 10_000  # changes
 MAX_UNSAVED_CAPTURES = 64
 _LOOK_SECONDS = 0.5  # between two looks for new mutes and blocks
 _BATCH_SECONDS, _RETRY_SECONDS = 0.5, 5.0
-_SLOW_SECONDS = 30
+_SLOW_SECONDS, _CLOSE_SECONDS = 30, 10
 _NOTICE_SECONDS = 300  # a loss stays a problem this long
 _STAMP_GRAIN_NS = 2 * 10**9  # a file may change again this soon and keep its time of change
 
@@ -97,7 +97,7 @@ class Writer:
             self._turn.wait_for(lambda: self._rounds >= wanted or self._has_ended, seconds)
             return self._rounds >= wanted and not self._failed
 
-    def close(self, seconds: float) -> None:
+    def close(self, seconds: float = _CLOSE_SECONDS) -> None:
         self.flush(seconds)
         with self._turn:
             self._is_closing = True
@@ -213,13 +213,13 @@ class Writer:
                 self._commit(database, changes)
 
     def _file_stamp(self) -> object:
-        """Changes whenever the file does. None if that cannot be relied on."""
+        """Changes when the file does, and once more when a second change can no longer hide in its time."""
         try:
             status = self._path.stat()
         except FileNotFoundError:
             return None
         is_recent = abs(time.time_ns() - status.st_mtime_ns) < _STAMP_GRAIN_NS
-        return None if is_recent else (status.st_ino, status.st_mtime_ns)
+        return status.st_ino, status.st_mtime_ns, is_recent
 
     def _read_decisions(self, database: Database) -> None:
         decided = Decided(decisions.mutes(database), decisions.blocks(database))

@@ -1,0 +1,98 @@
+"""The keeper: through `replay --keep` on the demo's traffic, and with a store that misbehaves."""
+
+import os
+import shutil
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import dpkt
+import pytest
+
+from edge_ids.decode.traffic import NO_TRAFFIC
+from edge_ids.model.file import Model
+from edge_ids.outputs.eve import Recorder, timestamp
+from edge_ids.pipeline import Pipeline
+from edge_ids.response.keeper import Keeper
+from edge_ids.settings import Settings
+from edge_ids.site.store import decisions
+from edge_ids.site.store.database import STORE_FILE, opened
+from edge_ids.site.store.decisions import now
+from tests.site.store.filling import command, device, fill, incident
+
+
+@pytest.fixture(scope="module")
+def demo(cli, tmp_path_factory):
+    """Its capture and its state folder."""
+    folder = tmp_path_factory.mktemp("demo")
+    shown = cli("demo", "--keep", folder / "demo.pcap", env=os.environ | {"TMPDIR": str(folder)}).stdout
+    page = Path(shown.split()[-1])
+    assert "Spoofing" in page.read_text()
+    return folder / "demo.pcap", page.parent
+
+
+def test_each_incident_has_evidence_from_before_its_alert(demo):
+    incidents = command("incidents", "--json", "--state-dir", demo[1])
+    assert {"scan", "ddos", "bruteforce", "spoofing", "exfiltration"} <= {each["class"] for each in incidents}
+    for each in incidents:
+        with (demo[1] / f"evidence/{each['incident_id']}.pcap").open("rb") as file:
+            seconds, _ = next(iter(dpkt.pcap.Reader(file)))
+        assert timestamp(round(1000 * seconds)) < each["timestamp"]
+
+
+def test_a_mute_silences_an_incident_of_any_class(cli, demo, tmp_path):
+    capture, state_dir = demo[0], shutil.copytree(demo[1], tmp_path / "state")
+    for each in command("incidents", "--json", "--state-dir", state_dir):
+        command("mute", each["incident_id"], "--state-dir", state_dir)
+    with opened(state_dir) as database:  # or the second run would know too much to alert anyway
+        database.executescript("DELETE FROM devices; DELETE FROM memory")
+    assert cli("replay", capture, "--keep", state_dir).stdout.startswith("No alerts")
+    assert all(each["hidden"] for each in command("mute", "--json", "--state-dir", state_dir))
+
+
+@pytest.fixture
+def keeper_of(tmp_path):
+    with ExitStack() as stack:
+
+        def start(pipeline):
+            return stack.enter_context(
+                closing(Keeper(Settings(state_dir=tmp_path), pipeline, Recorder("gate", "")))
+            )
+
+        yield start
+
+
+def test_a_store_that_opens_late_is_taken_over_and_not_overwritten(keeper_of, tmp_path, monkeypatch):
+    monkeypatch.setattr("edge_ids.response.keeper._START_SECONDS", 0)
+    known, pipeline = device(2, ["cloud.example"], settled=True), Pipeline(Model.load(None))
+    with opened(fill(tmp_path, devices=[known])) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        keeper = keeper_of(pipeline)
+        pipeline.site.devices.sight(known.addresses[0], known.mac, now(), proven=True)
+        for minutes in range(3):
+            keeper.keep(NO_TRAFFIC, now() + 60_000 * minutes, [])
+    keeper.flush()
+    keeper.keep(NO_TRAFFIC, now() + 3_600_000, [])
+    keeper.flush()
+    assert pipeline.site.devices.get(known.key).settled
+    assert command("devices", "--json", "--state-dir", tmp_path)[0]["servers"] == ["cloud.example"]
+
+
+def test_a_deleted_store_is_filled_again_from_memory(keeper_of, tmp_path):
+    fill(tmp_path, devices=[device()])
+    keeper = keeper_of(Pipeline(Model.load(None)))
+    keeper.flush()
+    (tmp_path / STORE_FILE).unlink()
+    keeper.flush()
+    keeper.keep(NO_TRAFFIC, now(), [])
+    keeper.flush()
+    assert len(command("devices", "--json", "--state-dir", tmp_path)) == 1
+
+
+def test_a_mute_runs_out(keeper_of, tmp_path, monkeypatch):
+    pipeline, given = Pipeline(Model.load(None)), []
+    monkeypatch.setattr(pipeline, "mute", lambda rules: given.append(len(rules)))
+    command("mute", incident().short_id, "--for", "1h", "--state-dir", fill(tmp_path, [incident()]))
+    keeper = keeper_of(pipeline)
+    monkeypatch.setattr(decisions, "now", lambda: now() + 3_600_001)
+    keeper.keep(NO_TRAFFIC, now(), [])
+    assert given == [1, 0]
