@@ -51,7 +51,7 @@ def empty() -> None:
 
 
 def in_force() -> list[Block]:
-    """What the kernel has, which a restart, another program or a failing disk can set apart from the store."""
+    """What the kernel has. After a restart, or with a failing disk, the store may say otherwise."""
     blocks = []
     for each in _listed_sets():
         for element in each.get("elem", ()):

@@ -73,6 +73,7 @@ def test_a_scan_is_notified_examined_blocked_and_muted(lan, run, on_gateway, tmp
     assert [incident_id] == alert["alert"]["metadata"]["incident_id"]
     assert (incident["class"], incident["state"], incident["src_ip"]) == ("scan", "open", lan.suspect.address)
 
+    until((daemon.state_dir / f"evidence/{incident_id}.pcap").exists)
     on_gateway("incidents", incident_id, "--pcap", tmp_path / "scan.pcap")
     fields = "-T", "fields", "-e", "frame.time_epoch", "-e", "tcp.dstport", "-Y", "tcp.flags == 2"
     read = subprocess.run(["tshark", "-nr", tmp_path / "scan.pcap", *fields], capture_output=True, check=True)
