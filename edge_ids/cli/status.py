@@ -70,7 +70,7 @@ def _show_fleet(settings: Settings, which: str, as_json: bool) -> bool:
 
     if not (sensors := survey(Broker.from_settings(settings), which, settings.stats_seconds)):
         raise EdgeIdsError(
-            f"No sensor was found at {settings.mqtt}; check that this user may read edge-ids/#."
+            f"No sensor was found at {settings.mqtt}; start one, or let this user read edge-ids/#."
         )
     if not as_json:
         click.echo(

@@ -9,6 +9,7 @@ from edge_ids.daemon import replay
 from edge_ids.decode.traffic import Traffic
 from tests.builders import packets
 from tests.capture.writing import START_MS, pcap, stamped
+from tests.site.household import HOUR, Household, device
 from tests.support.frames import refused_scan
 from tests.support.mosquitto import free_port
 from tests.support.waiting import until
@@ -82,6 +83,19 @@ def test_only_the_flag_publishes(cli, capture, scan_model, local_broker):
     topics = [message.topic for message in subscriber.messages]
     assert topics == ["edge-ids/lab/alerts/scan", "edge-ids/lab/incidents", "edge-ids/lab/incidents"]
     assert "cannot be reached" in cli(*arguments, "--mqtt", f"127.0.0.1:{free_port()}", status=1).stderr
+
+
+def test_a_device_that_joins_a_known_site_is_announced(cli, capture, scan_model, local_broker):
+    broker, home = local_broker().start(), Household()
+    subscriber = broker.subscribe()
+    home.routine(device(20), end=6 * HOUR, every=600)
+    home.lease(4 * HOUR, device(21), "plug")
+    home.routine(device(21), start=4 * HOUR, end=6 * HOUR)
+    home.write(capture)
+    assert "No alerts" in cli("replay", capture, "--model", scan_model, "--mqtt", broker.url).stdout
+    (joined,) = until(lambda: subscriber.records("edge-ids/+/devices"))
+    assert (joined["mac"], joined["addresses"], joined["name"]) == (device(21).mac, ["192.168.1.21"], "plug")
+    assert joined["vendor"].startswith("Espressif")
 
 
 def test_it_loads_nothing_that_only_the_daemon_needs(capture, scan_model):

@@ -43,29 +43,30 @@ def survey(broker: Broker, sensor: str, stats_seconds: int) -> list[Sensor]:
     with Connection(broker) as connection:
         for leaf in ("status", "health"):
             connection.subscribe(Topics(sensor)[leaf])
-        _listen(connection, sensors, _QUIET_SECONDS)
+        got_retained = _listen(connection, sensors, _QUIET_SECONDS)
         terms = connection.terms
         # RabbitMQ 3.10 speaks only MQTT 3.1.1, and gives no retained message to a wildcard.
-        if not terms.retain or not (sensors or terms.version_5):
+        if not terms.retain or not (got_retained or terms.version_5):
             seconds = (stats_seconds if terms.retain else REPEAT_SECONDS) + _MARGIN_SECONDS
             note(f"No state is retained, so offline sensors are missed. Listening {seconds:.0f} s.")
             _listen(connection, sensors, seconds)
     return [sensors[name] for name in sorted(sensors)]
 
 
-def _listen(connection: Connection, sensors: dict[str, Sensor], seconds: float) -> None:
-    """For this long, and beyond while retained messages keep coming."""
+def _listen(connection: Connection, sensors: dict[str, Sensor], seconds: float) -> bool:
+    """For this long, and beyond while retained messages keep coming. True if any came."""
     start = time.monotonic()
-    end = start + seconds
+    end, got_retained = start + seconds, False
     while time.monotonic() < min(end, start + seconds + _LONGEST_SECONDS):
         connection.pump(0.1)
         received, connection.received = connection.received, []
         for message in received:
             if message.retain:
-                end = max(end, time.monotonic() + _QUIET_SECONDS)
+                end, got_retained = max(end, time.monotonic() + _QUIET_SECONDS), True
             _, name, leaf, *_ = [*message.topic.split("/"), "", ""]
             if message.payload and (name in sensors or len(sensors) < MAX_SENSORS):
                 _take_in(sensors.setdefault(name, Sensor(name)), leaf, bytes(message.payload))
+    return got_retained
 
 
 def _take_in(sensor: Sensor, leaf: str, payload: bytes) -> None:
