@@ -5,7 +5,7 @@ from typing import ClassVar, Generic, TypeVar
 
 from edge_ids.outputs.eve import Record
 from edge_ids.outputs.health_report import Report
-from edge_ids.outputs.mqtt.own_traffic import OwnTraffic
+from edge_ids.outputs.own_traffic import OwnTraffic
 from edge_ids.settings import Settings
 
 Plan = TypeVar("Plan")

@@ -5,8 +5,8 @@ import pytest
 from edge_ids.batch.arrays import join_records
 from edge_ids.capture.live import LiveCapture
 from edge_ids.decode.traffic import Traffic
-from edge_ids.outputs.mqtt import own_traffic
-from edge_ids.outputs.mqtt.own_traffic import OwnTraffic
+from edge_ids.outputs import own_traffic
+from edge_ids.outputs.own_traffic import OwnTraffic
 
 
 @pytest.mark.parametrize(("family", "address"), [(socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")])

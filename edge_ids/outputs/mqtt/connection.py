@@ -20,9 +20,9 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from edge_ids.outputs.mqtt import reasons
 from edge_ids.outputs.mqtt.broker import Broker
-from edge_ids.outputs.mqtt.own_traffic import OwnTraffic
 from edge_ids.outputs.mqtt.reasons import BrokerError, HangUp
 from edge_ids.outputs.mqtt.topics import Message
+from edge_ids.outputs.own_traffic import OwnTraffic
 
 KEEPALIVE_SECONDS = 30
 ANSWER_SECONDS = 5.0

@@ -12,12 +12,12 @@ from typing import NamedTuple
 from edge_ids.errors import EdgeIdsError
 from edge_ids.outputs.mqtt.broker import Broker
 from edge_ids.outputs.mqtt.connection import KEEPALIVE_SECONDS, Connection, Terms
-from edge_ids.outputs.mqtt.own_traffic import OwnTraffic
 from edge_ids.outputs.mqtt.reasons import HangUp
 from edge_ids.outputs.mqtt.refusals import Refusals
 from edge_ids.outputs.mqtt.session import Session
 from edge_ids.outputs.mqtt.spool import Spool
 from edge_ids.outputs.mqtt.topics import Message, Posting
+from edge_ids.outputs.own_traffic import OwnTraffic
 
 FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 0.5, 10.0
 _AFTER_REFUSAL_SECONDS = 0.1
