@@ -10,6 +10,7 @@ from edge_ids.batch.arrays import Array, join_records
 from edge_ids.capture.files import CaptureFiles
 from edge_ids.decode.traffic import Traffic
 from edge_ids.features.catalogue import Extractor
+from edge_ids.features.host import HOST_FEATURES
 from edge_ids.flows.meter import Meter
 from edge_ids.flows.stream import snapshots
 from edge_ids.flows.timeouts import Timeouts
@@ -25,9 +26,10 @@ from selection.training.sources import for_each, scenarios
 _EVERYDAY_SCENARIOS, _EACH_LOOKALIKE = 80, 4
 _ROWS_OF_EACH, _ROWS_OF_A_CAPTURE, _ROWS_OF_A_SERVICE = 150, 4000, 12
 _OUTCOME = ("answered", "refused", "is_multicast", "is_udp", "duration")
-_FLOW_MODEL = Thresholds(confidence=0.8, memory_seconds=30.0)
+_START = Thresholds(confidence=0.8, memory_seconds=30.0, evidence={FLOOD: 70.0})
 # Without host features, a model flags every failed connection, and cannot tell a theft from an upload.
-_LEAST_EVIDENCE = {FLOOD: 70.0, SCAN.name: 8.0, EXFILTRATION.name: 100.0}
+# So a device may retry a dead server 8 times a second, and extent keeps the failures from counting as a scan.
+_LEAST_EVIDENCE = {FLOOD: 250.0, SCAN.name: 8.0, EXFILTRATION.name: 100.0}
 _STEADY_LOOKALIKES = ("dead_server", "outage", "stale_connections", "internet_noise")
 
 
@@ -86,12 +88,12 @@ def one_way_rows(names: Sequence[str], seed: int) -> Array:
 def calibrate_on_benign(model: Model, seed: int, extra_captures: Sequence[Path] = ()) -> Thresholds:
     """For a model trained on a table."""
     benign = scenarios([EVERYDAY], seed, range(UNSEEN_NUMBERS, UNSEEN_NUMBERS + 40))
-    benign += scenarios(_STEADY_LOOKALIKES, seed, range(UNSEEN_NUMBERS, UNSEEN_NUMBERS + 2))
-    found = calibrate(model, _FLOW_MODEL, benign + [Capture(path, NORMAL) for path in extra_captures], 1.0)
-    peaks = found.evidence
-    if ATTACK in peaks:  # the daemon calls such a flow a scan or a flood, by its extent
-        peaks = {FLOOD: peaks[ATTACK]}
-    evidence = _LEAST_EVIDENCE | {
-        name: max(peak, _LEAST_EVIDENCE.get(name, 0)) for name, peak in peaks.items()
-    }
+    benign += [Capture(path, NORMAL) for path in extra_captures]
+    if HOST_FEATURES.keys() & set(model.info.inputs):
+        benign += scenarios(_STEADY_LOOKALIKES, seed, range(UNSEEN_NUMBERS, UNSEEN_NUMBERS + 2))
+        return calibrate(model, _START, benign, 1.0)
+    found = calibrate(model, msgspec.structs.replace(_START, evidence=_LEAST_EVIDENCE), benign, 1.0)
+    evidence = _LEAST_EVIDENCE | found.evidence
+    if ATTACK in evidence:  # the daemon calls such a flow a scan or a flood, by its extent
+        evidence[FLOOD] = max(evidence[FLOOD], evidence.pop(ATTACK))
     return msgspec.structs.replace(found, evidence=evidence)
