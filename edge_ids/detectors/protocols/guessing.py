@@ -34,7 +34,9 @@ _UNJUDGED: _Limits = ((10, _MINUTE), (30, 10 * _MINUTE))
 _CROWD_TRIES, _CROWD_SOURCES, _CROWD_MS = 30, 8, 10 * _MINUTE
 _TYPED_BY_HAND = ("SSH", "Telnet", "RDP", "VNC")
 _RETRIED_BY_DEVICES = ("HTTP", "RTSP", "SIP", "MQTT")
+_WORDING = {False: "refused {} login", None: "new {} password", True: "parallel {} login"}
 _FORGIVEN, _MAX_TRIES = 3, 96
+_BURST, _BURST_MS = 8, 5_000
 _STILL_GUESSING_MS = 10_000
 
 
@@ -58,6 +60,7 @@ class GuessingDetector(FactDetector):
         self.rules = {Login: (self._hear,)}
         self._clients: Table[tuple[int, Address], deque[_Try]] = Table(2048)
         self._crowds: Table[Hashable, tuple[Recent[int], Recent[Address]]] = Table(256)
+        self._entries: Table[Hashable, Recent[int]] = Table(256)
         self._ends: Table[Hashable, tuple[Recent[Address], Recent[Address]]] = Table(256)
 
     def counters(self) -> dict[str, int]:
@@ -81,6 +84,8 @@ class GuessingDetector(FactDetector):
         tries = self._clients.use(key)
         if login.accepted:
             _forgive(tries or deque(), server, login)
+            if login.application == "Telnet":
+                self._note_entry(key, server, login)
             return
         counts_slowly = login.application in _TYPED_BY_HAND or not is_home
         this = _Try(login.time, server, login.accepted is False, login.user, login.credential, counts_slowly)
@@ -95,6 +100,15 @@ class GuessingDetector(FactDetector):
         elif proof := self._proof(tries, login, in_crowd):
             self._accuse(key, login, proof)
 
+    def _note_entry(self, key: Hashable, server: int, login: Login) -> None:
+        """A bot tries many passwords at once, and more than one of them may work."""
+        entries = self._entries.use((key, server)) or self._entries.add((key, server), Recent(_BURST_MS, 32))
+        entries.add(login.headers.number, login.time)
+        if self.reports.reaches(len(entries), _BURST) and (
+            case := self.reports.charge(key, login.headers, len(entries), entries.since)
+        ):
+            self._tell(case, login, Scope.SOURCE, 1, 1)
+
     def _proof(self, tries: Sequence[_Try], login: Login, in_crowd: bool) -> Sequence[_Try]:
         """The tries that show guessing, if some do. The last try is the login's."""
         here = [each for each in tries if each.server == tries[-1].server]
@@ -104,12 +118,14 @@ class GuessingDetector(FactDetector):
             retries = _SAME_RETRIES
         else:
             retries = _HIDDEN_DEVICE_RETRIES if login.application in _RETRIED_BY_DEVICES else _HIDDEN_RETRIES
-        if (proof := self._enough([each for each in here if each.refused], retries, login.time)) or in_crowd:
-            return proof
         refused = [each for each in tries if each.refused]
         slow = [each for each in refused if each.credential == HIDDEN and each.counts_slowly]
-        proof = self._enough(_distinct(refused), _NEW_CREDENTIALS, login.time)
-        return proof or self._enough(slow, _BY_HAND, login.time)
+        limits = slice(1 if in_crowd else None)  # in a crowd, only the quick stand out
+        return (
+            self._enough([each for each in here if each.refused], retries, login.time)
+            or self._enough(_distinct(refused), _NEW_CREDENTIALS[limits], login.time)
+            or self._enough(slow, _BY_HAND[limits], login.time)
+        )
 
     def _enough(self, tries: Sequence[_Try], limits: _Limits, now: int) -> Sequence[_Try]:
         if tries and tries[-1].time == now:
@@ -147,17 +163,13 @@ class GuessingDetector(FactDetector):
         return True
 
     def _tell(self, case: Case, login: Login, scope: Scope, sources: int, targets: int) -> None:
-        what = (
-            f"refused {login.application} login"
-            if login.accepted is False
-            else f"new {login.application} password"
-        )
+        what = _WORDING[login.accepted].format(login.application)
         reason = f"{counted(case.total, what)} in {case.span}"
         reason += f" from {sources:,} addresses" * (sources > 1) + f" on {targets:,} servers" * (targets > 1)
         pause_seconds = (case.latest - case.since) / case.total / 1000
         finding = Finding(
             reason=reason,
-            scope=Scope.PAIR if scope is Scope.SOURCE and targets == 1 else scope,
+            scope=scope,
             count=case.total,
             sources=sources,
             targets=targets,

@@ -7,6 +7,7 @@ dialogue has a verdict. No password leaves this package: a fact has only a keyed
 from collections import OrderedDict, deque
 from dataclasses import dataclass, field
 from itertools import takewhile
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from edge_ids.decode.packets import ACK, FIN, RST, SYN, Packets
 from edge_ids.decode.traffic import packet_end
 from edge_ids.facts.budget import ParsingBudget
 from edge_ids.facts.fact import Fact
-from edge_ids.facts.logins.dialogue import Attempt, Dialogue
+from edge_ids.facts.logins.dialogue import Dialogue
 from edge_ids.facts.logins.openings import LOGIN_PORTS, OPENINGS, dialogue_on, find_openings
 from edge_ids.facts.logins.shapes import Outlined
 from edge_ids.facts.logins.text import Telnet
@@ -27,6 +28,9 @@ READ_BYTES = 1024  # of a segment
 _MAX_SEGMENTS, _IDLE_MS = 400, 130_000  # of a connection; sshd waits 120 s for a login
 _PAIR_SHARE = 512
 _NO_OPENING, _HANDSHAKE = -1, -2
+_Told = tuple[
+    int, bool, type[Fact], tuple[Any, ...]
+]  # a row, whether it is the client's, and a fact's fields
 
 
 class Login(Fact, frozen=True, gc=False):
@@ -38,6 +42,11 @@ class Login(Fact, frozen=True, gc=False):
     credential: int  # a digest of user and password, or HIDDEN if the password is encrypted or hashed
 
 
+class ServiceProbe(Fact, frozen=True, gc=False):
+    name: str  # of one of Nmap's probes or, if it `is_signed`, of the scanner in a request's user agent
+    is_signed: bool
+
+
 @dataclass(slots=True)
 class _Connection:
     dialogue: Dialogue
@@ -45,6 +54,7 @@ class _Connection:
     client_is_higher: bool  # of the two ends' hashes
     heard_at: int = 0
     segments: int = 0
+    is_answered: bool = False
     latest: deque[tuple[bool, int, int]] = field(default_factory=lambda: deque(maxlen=8))
 
 
@@ -84,10 +94,10 @@ class LoginReader:
         )
         if not told:
             return []
-        every_headers = batch.headers(places[[row for row, _, _ in told]])
+        every_headers = batch.headers(places[[each[0] for each in told]])
         return [
-            Login(headers if by_client else headers.reversed(), *attempt)
-            for headers, (_, by_client, attempt) in zip(every_headers, told, strict=True)
+            kind(headers if by_client else headers.reversed(), *fields)
+            for headers, (_, by_client, kind, fields) in zip(every_headers, told, strict=True)
         ]
 
     def _openings(self, batch: Batch) -> Array | None:
@@ -106,11 +116,9 @@ class LoginReader:
         openings[places[counts == 0]] = _NO_OPENING
         return openings
 
-    def _follow(
-        self, batch: Batch, rows: Packets, keys: Array, sides: Array, openings: Array
-    ) -> list[tuple[int, bool, Attempt]]:
-        """The attempts that were judged, each with its row and whether that came from the client."""
-        told, data = [], batch.traffic.data
+    def _follow(self, batch: Batch, rows: Packets, keys: Array, sides: Array, openings: Array) -> list[_Told]:
+        """Hand each segment to its connection's dialogue."""
+        told, data = list[_Told](), batch.traffic.data
         ends = np.minimum(packet_end(rows), rows["payload_at"] + READ_BYTES)
         names = ("time", "src_port", "dst_port", "tcp_flags", "tcp_seq", "payload_size", "payload_at")
         columns = (
@@ -132,13 +140,15 @@ class LoginReader:
                 connection.latest.append((side, sequence, size))
                 _hear(connection, by_client, bytes(data[start:end]), size, time)
             dialogue = connection.dialogue
-            is_closed = flags & RST or (
-                flags & FIN and not by_client
-            )  # a verdict may follow the client's FIN
+            connection.is_answered |= not by_client
+            # A verdict may follow the client's FIN, unless the feed has none of the server's packets.
+            is_closed = flags & RST or (flags & FIN and not (by_client and connection.is_answered))
             if is_closed and not dialogue.is_over:
                 dialogue.close()
-            told += [(row, by_client, attempt) for attempt in dialogue.attempts]
-            dialogue.attempts.clear()
+            if dialogue.attempts or dialogue.probes:
+                told += [(row, by_client, Login, attempt) for attempt in dialogue.attempts]
+                told += [(row, by_client, ServiceProbe, probe) for probe in dialogue.probes]
+                dialogue.attempts, dialogue.probes = [], []
             if is_closed or dialogue.is_over:
                 self._drop(key)
         return told

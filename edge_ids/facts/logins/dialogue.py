@@ -35,6 +35,7 @@ class Dialogue:
 
     def __init__(self) -> None:
         self.attempts: list[Attempt] = []  # for the reader to take
+        self.probes: list[tuple[str, bool]] = []  # likewise, the fields of each ServiceProbe
         self.is_over = False
         self.sides_mistaken = False  # for the reader to put right
         self._waiting: tuple[int, int] | None = None

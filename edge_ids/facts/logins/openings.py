@@ -5,6 +5,7 @@ import numpy as np
 from edge_ids.batch.arrays import Array
 from edge_ids.facts.logins.binary import Kerberos, Mqtt, MySql, PostgreSql, Smb, Snmp, Vnc
 from edge_ids.facts.logins.dialogue import Dialogue
+from edge_ids.facts.logins.probes import Probes
 from edge_ids.facts.logins.shapes import OUTLINES, Outlined, Rdp
 from edge_ids.facts.logins.ssh import Ssh
 from edge_ids.facts.logins.text import Imap, Redis, Sasl, Telnet, UserAndPassword
@@ -12,7 +13,7 @@ from edge_ids.facts.logins.web import Web
 from edge_ids.facts.reader import Batch
 
 _DIALOGUES: tuple[type[Dialogue], ...] = (
-    *(Web, Ssh, Telnet, UserAndPassword, Sasl, Imap, Redis),
+    *(Probes, Web, Ssh, Telnet, UserAndPassword, Sasl, Imap, Redis),
     *(Mqtt, Smb, Kerberos, MySql, PostgreSql, Vnc, Snmp, Rdp),
 )
 # Each is a dialogue, whether its client sends the segment (None if either end may), and how that begins.

@@ -31,14 +31,17 @@ class Ssh(Dialogue):
         self._request = self._asked_at = self._requests = 0
         self._passwords = 0  # refused, and not yet told
         self._keys: list[int] = []  # the sizes of those refused
+        self._unanswered: list[int] | None = []  # the client's sizes, as long as the server is not heard
 
     def client(self, payload: bytes, size: int, time: int) -> None:
         if size < self._yardstick and self._requests:
             self._accept()
         self._request, self._asked_at = size, time
+        if self._unanswered is not None:
+            self._unanswered.append(size)
 
     def server(self, payload: bytes, size: int, time: int) -> None:
-        request, self._request = self._request, 0
+        request, self._request, self._unanswered = self._request, 0, None
         if not self._yardstick:
             self._find_yardstick(payload, size, request, time)
             return
@@ -89,3 +92,15 @@ class Ssh(Dialogue):
         elif self._keys:  # the same keys have the same sizes, so offering them again is no new guess
             self._try(repr(self._keys).encode(), b"")
             self._judge(False)
+        elif self._unanswered and _never_opens_session(self._unanswered):
+            self._try()
+            self._judge(False)
+
+
+def _never_opens_session(sizes: list[int]) -> bool:
+    """For a feed that has only the client's side: a few requests of the size of passwords, and no more."""
+    if _NEW_KEYS_BYTES not in sizes[:-3]:
+        return False
+    yardstick, *requests = sizes[sizes.index(_NEW_KEYS_BYTES) + 1 :]
+    fit = all(0 <= request - yardstick <= 2 * _SHORTEST_KEY for request in requests)
+    return fit and len(requests) <= 2 * _SURE_REFUSALS and max(requests) >= yardstick + _SHORTEST_PASSWORD

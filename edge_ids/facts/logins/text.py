@@ -120,7 +120,7 @@ class Telnet(Dialogue):
     def __init__(self) -> None:
         super().__init__()
         self._user = self._typed = b""
-        self._wants_password = False
+        self._wants_password = self._hears_server = False
 
     def client(self, payload: bytes, size: int, time: int) -> None:
         self._typed = (self._typed + _NEGOTIATION.sub(b"", payload))[-_MAX_TYPED:]
@@ -131,9 +131,10 @@ class Telnet(Dialogue):
                 self._wants_password = False
             else:
                 self._user = line
+                self._wants_password = not self._hears_server and not self._waiting
 
     def server(self, payload: bytes, size: int, time: int) -> None:
-        text = _NEGOTIATION.sub(b"", payload)[-256:]
+        text, self._hears_server = _NEGOTIATION.sub(b"", payload)[-256:], True
         if _WELCOME.search(text) and not _USER_PROMPT.search(text):
             self._judge(True)
             return

@@ -4,6 +4,7 @@ import binascii
 import re
 
 from edge_ids.facts.logins.dialogue import Dialogue
+from edge_ids.facts.logins.probes import scanners_in
 
 _AUTHORIZATION = re.compile(rb"\n(?:proxy-)?authorization: *(\w+) +([^\r\n]*)", re.IGNORECASE)
 _DIGEST_USER = re.compile(rb'username="([^"]*)"')
@@ -34,7 +35,7 @@ class Web(Dialogue):
         if self._awaits_body:
             self._awaits_body = False
             self._read_form(payload)
-        elif not self._waiting:
+        elif not self._waiting or payload.startswith(self.client_openings):
             self._read_request(payload)
         self.is_over = not (self._waiting or self._awaits_body)
 
@@ -43,6 +44,7 @@ class Web(Dialogue):
         request = head.partition(b"\r\n")[0]
         if b" rtsp" in request[:16] or request.startswith(b"REGISTER"):
             self.application = "SIP" if request.startswith(b"REGISTER") else "RTSP"
+        self.probes += scanners_in(head)
         if self._read_form(request + b" " + body):
             return
         if authorization := _AUTHORIZATION.search(head):

@@ -16,6 +16,7 @@ from edge_ids.incidents.techniques import NETWORK_DENIAL
 
 _STORM_MS = 10_000
 _NEW_PAIRS, _REPEATS, _MANY_ADDRESSES = 800, 2_000, 8
+_MAKERS_WEIGHT = 0.2  # a large site is full of new MACs when the sensor starts
 _DENIED_ADDRESSES, _DENIALS_MS, _PROBE_MS = 4, 300_000, 1_500
 
 
@@ -28,8 +29,8 @@ class Storms(LinkRule):
     def hear_claim(self, entry: Entry) -> None:
         claim, act, tenure, _ = entry
         headers, mac = claim.headers, tenure.station.mac
-        if tenure.since == claim.time and self._looks_made_up(entry):
-            pairs = self._new_pairs[headers.vlan_id].add(headers.count, claim.time)
+        if tenure.since == claim.time and (weight := self._weight(entry)):
+            pairs = self._new_pairs[headers.vlan_id].add(weight * headers.count, claim.time)
             if self.reports.reaches(pairs, _NEW_PAIRS):
                 self._accuse_forger(entry, round(pairs))
         elif act is Act.SEARCH and headers.count > 1:  # so many that they are only sampled
@@ -42,15 +43,15 @@ class Storms(LinkRule):
                 finding = Finding(reason=reason, count=case.total, technique=NETWORK_DENIAL)
                 self.blame(DOS, case, headers, finding, mac, claim.peer, presumed=claim.address)
 
-    def _looks_made_up(self, entry: Entry) -> bool:
+    def _weight(self, entry: Entry) -> float:
+        """How much a new pair of address and MAC looks made up."""
         claim, act, tenure, _ = entry
-        asker = self.ledger.station(claim.headers.vlan_id, claim.headers.dst_mac)
+        station, asker = tenure.station, self.ledger.station(claim.headers.vlan_id, claim.headers.dst_mac)
         if act is Act.ANSWER or (act is Act.PUSH and asker and claim.time - asker.searched_at < _STORM_MS):
-            return False  # in a storm, the request may have been skipped
-        station = tenure.station
-        return (station.since == claim.time and is_invented(station.mac)) or len(
-            station.tenures
-        ) > _MANY_ADDRESSES
+            return 0  # in a storm, the request may have been skipped
+        if station.since == claim.time:
+            return 1 if is_invented(station.mac) else _MAKERS_WEIGHT
+        return len(station.tenures) > _MANY_ADDRESSES
 
     def _accuse_forger(self, entry: Entry, pairs: int) -> None:
         claim, _, tenure, _ = entry

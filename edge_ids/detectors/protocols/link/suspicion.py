@@ -37,8 +37,7 @@ def points_needed(entry: Entry, ledger: Ledger, since: int) -> float:
         if of_gateway and (disputed or tenure.announced_at == LONG_AGO):  # a failover would be announced
             return _BRIEFLY
         return _REPEATEDLY if disputed or (has_other and not tenure.used) else _ENDLESSLY
-    # A holder that announces the address anew has taken it back, as a laptop does that leaves Wi-Fi.
-    goes_on = any(each.active_at > since + _HANDOVER_MS and each.announced_at < since for each in rivals)
+    goes_on = _goes_on(rivals, since if act is Act.ANNOUNCEMENT else tenure.since)
     if act is Act.ANNOUNCEMENT:
         if goes_on and (of_gateway or has_other or not tenure.used):
             return _BRIEFLY if of_gateway else _REPEATEDLY
@@ -46,6 +45,11 @@ def points_needed(entry: Entry, ledger: Ledger, since: int) -> float:
     # Proxy ARP, two hosts with one address, and a client behind an extender all ask and answer too.
     is_sneaking = act is Act.CHECK and not tenure.used and tenure.announced_at == LONG_AGO
     return _REPEATEDLY if of_gateway and has_other and (goes_on or is_sneaking) else _NEVER
+
+
+def _goes_on(rivals: list[Tenure], since: int) -> bool:
+    """A holder that announces the address anew has taken it back, as a laptop does that leaves Wi-Fi."""
+    return any(each.active_at > since + _HANDOVER_MS and each.announced_at < since for each in rivals)
 
 
 def _has_better_title(entry: Entry) -> bool:
