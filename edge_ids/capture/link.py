@@ -8,7 +8,6 @@ from typing import Literal
 from edge_ids.capture.libpcap import CaptureError, FilterError
 from edge_ids.capture.ring import Ring
 from edge_ids.capture.tally import Tally
-from edge_ids.decode.decoder import decode
 from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
 from edge_ids.errors import EdgeIdsError
 
@@ -59,8 +58,9 @@ class Link:
     def packets(self) -> int:
         return self.tally.counters()["packets_read"]
 
-    def has_frames(self) -> bool:
-        return self._ring is not None and self._ring.has_frames()
+    @property
+    def is_behind(self) -> bool:
+        return self._ring is not None and self._ring.is_behind
 
     def fullness(self) -> float:
         return self._ring.fullness() if self._ring else 0
@@ -75,7 +75,7 @@ class Link:
         """Follow the interface: let go of one that went, and open one that came."""
         state, index = interface_state(self.name)
         usable = state in ("up", "without carrier")
-        if self.has_frames() and (not usable or index != self._index):
+        if self._ring and self._ring.has_frames() and (not usable or index != self._index):
             return  # what the buffer holds is read first
         if not usable or index != self._index or (self._ring and self._ring.has_failed()):
             self.close()
@@ -87,13 +87,11 @@ class Link:
                 if interface_state(self.name) == (state, index):  # else it changed meanwhile
                     self.state, self.failure = "failing", self._explain(error)
 
-    def read(self, enough: int) -> Traffic:
+    def read(self, enough: int, folding: bool = False) -> Traffic:
         """What the kernel has ready, with its own time stamps, but not much more than `enough` frames."""
-        frames = self._ring.read(enough) if self._ring else None
-        if not frames:
-            return NO_TRAFFIC
-        traffic = decode(frames)
-        self.tally.add(traffic)
+        traffic = self._ring.read(enough, folding) if self._ring else NO_TRAFFIC
+        if len(traffic):
+            self.tally.add(traffic)
         return traffic
 
     def close(self) -> None:

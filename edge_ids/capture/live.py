@@ -21,7 +21,8 @@ KERNEL_DELAY_MS = 2 * BLOCK_TIMEOUT_MS + 30  # a block is handed over within two
 _NAP_MS, _LEAST_NAP_MS = 200, 10  # between looks at how full the buffers are
 _REFRESH_MS = 1_000
 _WORTH_READING = 0.35  # of a buffer
-_MOST_FRAMES = 24_576  # read in one poll, from all links together
+_MOST_FRAMES = 24_576  # read at once, from all links together
+_WORTH_HANDING_OUT = 8_192  # frames, before the tick
 _DRAIN_SECONDS = 3.0
 
 
@@ -47,6 +48,9 @@ class LiveCapture:
         self.clock = LiveClock()
         self.wall_time = self.clock.wall_time
         self.feeds: list[Feed] = []
+        self.shows_copies = (
+            False  # for the reader to set: copies of packets are found only among single frames
+        )
         self._sieve, self._buffer_megabytes = sieve, buffer_megabytes
         self._now = self._polled_at = self._refreshed_at = self.clock.now()
         self._read_at = self._burst_at = self._now
@@ -113,18 +117,15 @@ class LiveCapture:
 
     def poll(self, tick_ms: int = TICK_MS) -> tuple[Traffic, int]:
         """Wait for a tick or a filling buffer. Returns traffic, and a time that no later frame precedes."""
-        fullness = self._wait(self._polled_at + tick_ms)
-        self._polled_at = self.clock.now()
-        if any(feed.link.largest_block() >= _BURST_FRAMES for feed in self.feeds):
-            self._burst_at = self._polled_at
-        is_calm = self._polled_at - self._burst_at > _CALM_AFTER_MS and fullness < _WORTH_READING
-        if is_calm and tick_ms >= TICK_MS and self._polled_at + tick_ms - self._read_at <= CALM_MS:
-            return NO_TRAFFIC, self._now
-        # At the present rate, a buffer is worth reading again after one nap.
-        nap = (self._polled_at - self._read_at) * 1.1 * _WORTH_READING / max(fullness, 0.01)
-        self._nap, self._read_at = min(max(int(nap), _LEAST_NAP_MS), _NAP_MS), self._polled_at
-        for feed in self.feeds:
-            self._collect(feed)
+        tick, enough = self._polled_at + tick_ms, min(_WORTH_HANDING_OUT, _MOST_FRAMES // len(self.feeds))
+        while True:
+            fullness = self._wait(tick)
+            self._polled_at = self.clock.now()
+            if self._is_calm(fullness) and TICK_MS <= tick_ms <= self._read_at + CALM_MS - self._polled_at:
+                return NO_TRAFFIC, self._now
+            self._read(fullness)
+            if self._polled_at >= tick or sum(len(feed.waiting) for feed in self.feeds) >= enough:
+                break
         if self._polled_at - self._refreshed_at >= _REFRESH_MS:
             self._refreshed_at = self._polled_at
             for feed in self.feeds:
@@ -146,12 +147,24 @@ class LiveCapture:
             since_read = self.clock.now() - self._read_at
             time.sleep(min(wait, self._nap - since_read % self._nap) / 1000)
 
+    def _is_calm(self, fullness: float) -> bool:
+        if any(feed.link.largest_block() >= _BURST_FRAMES for feed in self.feeds):
+            self._burst_at = self._polled_at
+        return self._polled_at - self._burst_at > _CALM_AFTER_MS and fullness < _WORTH_READING
+
+    def _read(self, fullness: float) -> None:
+        # At the present rate, a buffer is worth reading again after one nap.
+        nap = (self._polled_at - self._read_at) * 1.1 * _WORTH_READING / max(fullness, 0.01)
+        self._nap, self._read_at = min(max(int(nap), _LEAST_NAP_MS), _NAP_MS), self._polled_at
+        for feed in self.feeds:
+            self._collect(feed)
+
     def _collect(self, feed: Feed) -> None:
         share = _MOST_FRAMES // len(self.feeds)
         if len(feed.waiting) >= share and feed.complete_until > self._now:
             return  # another link is behind
-        traffic = feed.link.read(share)
-        is_behind = len(traffic) >= share // 2 and feed.link.has_frames()
+        is_alone = len(self.feeds) == 1 and feed.link.name != "any"
+        traffic = feed.link.read(share, folding=is_alone and not self.shows_copies)
         if len(traffic):
             times = traffic.frames["time"] = self.clock.place(traffic.frames["time"], feed.complete_until)
             feed.complete_until = int(times[-1])
@@ -159,7 +172,7 @@ class LiveCapture:
         if len(traffic):
             feed.heard_at = self._polled_at
             feed.waiting = Traffic.join([feed.waiting, traffic])
-        if not is_behind:
+        if not feed.link.is_behind:
             feed.complete_until = max(feed.complete_until, self._polled_at - KERNEL_DELAY_MS)
 
     def _release(self) -> Traffic:

@@ -12,9 +12,12 @@ import numpy as np
 
 from edge_ids.batch.arrays import Array
 from edge_ids.capture.filtering import kernel_filter
+from edge_ids.capture.folding import decode_folded
 from edge_ids.capture.libpcap import CaptureError, Probe
 from edge_ids.capture.walk import NO_GUESSES, walk
+from edge_ids.decode.decoder import decode
 from edge_ids.decode.frames import PADDING, Frames, gather
+from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
 
 BLOCK_TIMEOUT_MS = 50  # after this the kernel hands over a block that is not full
 _BLOCK_BYTES = 1 << 16
@@ -29,22 +32,19 @@ _COOKED_BYTES, _TAG_BYTES = 16, 4
 _LINK_BYTES = {_ETHERNET: 14, _COOKED: _COOKED_BYTES}  # of the link types that end in an EtherType
 _STATUS, _COUNT, _FIRST, _LENGTH = 2, 3, 4, 5  # the words of a block's header
 _RECORD = np.dtype(
-    {
-        "names": [
-            "next",
-            "seconds",
-            "nanoseconds",
-            "captured",
-            "sent",
-            "status",
-            "frame",
-            "vlan",
-            "vlan_type",
-        ],
-        "formats": ["u4", "u4", "u4", "u4", "u4", "u4", "u2", "u4", "u2"],
-        "offsets": [0, 4, 8, 12, 16, 20, 24, 32, 36],
-    }
+    [
+        *((name, "u4") for name in ("next", "seconds", "nanoseconds", "captured", "sent", "status")),
+        *(
+            ("frame", "u2"),
+            ("network", "u2"),
+            ("hash", "u4"),
+            ("vlan", "u4"),
+            ("vlan_type", "u2"),
+            ("", "u2"),
+        ),
+    ]
 )
+_OFFSETS_WORD = 3  # of eight bytes: `frame`, `network`, and a hash that is left at zero
 _ADDRESS_AT = 48  # in a record: a struct sockaddr_ll
 _ADDRESS = np.dtype(
     [
@@ -69,6 +69,7 @@ class Ring:
     def __init__(self, name: str, bpf: str | None, buffer_bytes: int) -> None:
         with Probe(name) as probe:
             self._link_type, instructions = probe.link_type, kernel_filter(probe, bpf)
+        self.is_behind = False  # the last read left some blocks
         self._next = self._drops = 0
         kind = socket.SOCK_DGRAM if self._link_type == _COOKED else socket.SOCK_RAW
         protocol = socket.htons(_ALL_PROTOCOLS) if name == "any" else 0  # else nothing comes before `bind`
@@ -116,22 +117,24 @@ class Ring:
         self._drops += int(dropped)
         return self._drops
 
-    def read(self, enough: int) -> Frames | None:
+    def read(self, enough: int, folding: bool) -> Traffic:
         """The frames of the blocks that are ready, or of the first that hold `enough`."""
         blocks = (self._next + np.arange(len(self._headers))) % len(self._headers)
         is_ready = self._headers[blocks, _STATUS] & _READY
         blocks = blocks[: len(blocks) if is_ready.all() else is_ready.argmin()]
         if not len(blocks):
-            return None
+            self.is_behind = False
+            return NO_TRAFFIC
         self.drops()  # takes the ring's lock, after which ARM too must show all that the kernel wrote
         headers = self._headers[blocks]
         taken = headers[:, _COUNT].cumsum().searchsorted(enough) + 1
+        self.is_behind = bool(taken < len(blocks))
         blocks, headers = blocks[:taken], headers[:taken]
         spans = (_BLOCK_BYTES * blocks[:, None] + headers[:, _FIRST:]).tolist()
         data = bytearray().join([*(self._bytes[start:end] for start, end in spans), PADDING])
         self._headers[blocks, _STATUS] = 0
         self._next, count = (int(blocks[-1]) + 1) % len(self._headers), int(headers[:, _COUNT].sum())
-        return _frames(data, _records(data, count), self._link_type) if count else None
+        return _decode(data, _records(data, count), self._link_type, folding) if count else NO_TRAFFIC
 
     def close(self) -> None:
         """The ring goes with the last view of it."""
@@ -140,11 +143,11 @@ class Ring:
 
 
 def _records(data: bytearray, count: int) -> Array:
-    """Where each record begins. They are aligned to eight bytes, and most are of the same few seconds."""
+    """Where each record begins. They are aligned to eight bytes, and most have the same offsets."""
     end, guesses, sizes = len(data) - len(PADDING), NO_GUESSES, NO_GUESSES
     if count >= _WORTH_GUESSING:
         words = np.frombuffer(data, "<u8", end // 8)
-        guesses = 8 * np.flatnonzero(words - (words[0] >> 32 << 32) < 3 << 32)
+        guesses = 8 * np.flatnonzero(words[_OFFSETS_WORD:] == words[_OFFSETS_WORD])
         found = gather(data, _RECORD, guesses)
         sizes = found["frame"] + found["captured"].astype(np.intp) + 7 & ~7
         stated = found["next"].copy()  # zero in a block's last record
@@ -153,9 +156,11 @@ def _records(data: bytearray, count: int) -> Array:
     return walk(0, end, guesses, sizes, lambda at: sum(_sizes_at(data, at)) + 7 & ~7)
 
 
-def _frames(data: bytearray, starts: Array, link_type: int) -> Frames:
+def _decode(data: bytearray, starts: Array, link_type: int, folding: bool) -> Traffic:
     """Puts back in front of each frame what the kernel keeps apart from it, as libpcap would."""
-    record, address = gather(data, _RECORD, starts), gather(data, _ADDRESS, starts + _ADDRESS_AT)
+    record, address = gather(data, _RECORD, starts), gather(data, _ADDRESS, starts[:1] + _ADDRESS_AT)
+    if link_type == _COOKED or address["hardware"][0] == _LOOPBACK:  # or else the first says it all
+        address = gather(data, _ADDRESS, starts + _ADDRESS_AT)
     start = starts + record["frame"]
     end, missing = start + record["captured"], record["sent"] - record["captured"]
     if link_type == _COOKED:
@@ -173,9 +178,12 @@ def _frames(data: bytearray, starts: Array, link_type: int) -> Frames:
         _write(data, start[tagged] + before_type, (kind << 16 | tags["vlan"] & 0xFFFF).astype(">u4"))
     time = record["seconds"].astype(np.int64) * 1000 + record["nanoseconds"].copy() // 1_000_000
     link_types = np.broadcast_to(np.uint16(link_type), len(starts))
-    frames = Frames(data, start, end - start, end - start + missing, time, link_types, address["interface"])
+    interfaces, captured = np.broadcast_to(address["interface"], len(starts)), end - start
+    frames = Frames(data, start, captured, captured + missing, time, link_types, interfaces)
     is_echo = address["hardware"] == _LOOPBACK  # which shows each packet going out and coming in
-    return frames[~is_echo | (address["direction"] != socket.PACKET_OUTGOING)] if is_echo.any() else frames
+    if is_echo.any():
+        return decode(frames[~is_echo | (address["direction"] != socket.PACKET_OUTGOING)])
+    return decode_folded(frames, starts + record["network"], record["vlan"]) if folding else decode(frames)
 
 
 def _write(data: bytearray, positions: Array, values: Array) -> None:

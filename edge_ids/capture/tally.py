@@ -18,6 +18,7 @@ class Tally:
             self.by_reason += np.bincount(reasons, minlength=len(self.by_reason))
         else:
             self.by_reason[0] += len(reasons)
+        self.by_reason[0] += traffic.frames["repeats"].sum(dtype=np.int64)
 
     def counters(self) -> dict[str, int]:
         """`undecoded` is every frame that is in no flow. The last two are the parts of it that are faults."""

@@ -37,6 +37,7 @@ PACKET = np.dtype(
         ("ip_id", "u2"),
         ("ether_type", "u2"),  # of what lies at `network_at`
         ("link_type", "u2"),
+        ("repeats", "u1"),  # how many more like it a frame of a live download stands for
         ("uncounted", "u1"),  # why the meter leaves the frame out, or 0
     ],
     align=True,

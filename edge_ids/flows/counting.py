@@ -46,14 +46,19 @@ def add_up(
         "dst_payload": dst_payload,
     }
 
+    counts = _PACKED.take(kind, axis=1)
+    if packets["repeats"].any():
+        weight = packets["repeats"].take(order).astype(np.int64) + 1
+        counts, sizes = counts * weight, {name: values * weight for name, values in sizes.items()}
+
     # Running sums over the whole batch, read at the end of each step.
     ends = np.zeros((len(_PACKED) + len(sizes), len(rows) + 1), np.int64)
-    for series, values in zip(ends, (*_PACKED.take(kind, axis=1), *sizes.values()), strict=True):
+    for series, values in zip(ends, (*counts, *sizes.values()), strict=True):
         values.cumsum().take(steps.last, out=series[1:], mode="clip")
 
     def named(words: Array) -> dict[str, Array]:
-        counts = words[: len(_PACKED)].view(np.uint16).reshape(len(_PACKED), -1, 4)
-        unpacked = {name: counts[place // 4, :, place % 4] for place, name in enumerate(_COUNTS)}
+        lanes = words[: len(_PACKED)].view(np.uint16).reshape(len(_PACKED), -1, 4)
+        unpacked = {name: lanes[place // 4, :, place % 4] for place, name in enumerate(_COUNTS)}
         return unpacked | dict(zip(sizes, words[len(_PACKED) :], strict=True))
 
     totals = named(ends[:, 1:] - ends.take(by_flow.spread(by_flow.first), axis=1))
@@ -66,4 +71,4 @@ def add_up(
         if values.any():
             stored = rows[:, column(name)]
             np.maximum(stored, by_flow.running_max(np.maximum.reduceat(values, steps.first)), out=stored)
-    return int(size.sum())
+    return int(news["src_bytes"].sum() + news["dst_bytes"].sum())

@@ -24,14 +24,14 @@ import numpy as np
 from edge_ids.batch.arrays import Array, Runs, changes, group, join_records, never_decreasing
 from edge_ids.batch.hashing import hash_address, mix
 from edge_ids.batch.slots import ABSENT, Slots
-from edge_ids.decode.packets import Packets
+from edge_ids.decode.packets import NO_PACKETS, Packets
 from edge_ids.flows import snapshots as flows
 from edge_ids.flows.counting import add_up
 from edge_ids.flows.snapshots import FLOW, NEWS, WIDTH, Flows, column, columns
 from edge_ids.flows.timeouts import Timeouts
 
 MAX_FLOWS = 49_152
-_MAX_BATCH = 24_576  # keeps a batch's packet counts within 16 bits
+_MAX_BATCH, _MOST_COUNTED = 24_576, 65_535  # rows, and the packets in them, whose counts have 16 bits
 _CROWDED_BATCH = 6_144  # where most packets are a flow of their own, and take a row each
 _EARLY_AGES_MS = np.array([800, 2_000, 5_000, 10_000])
 _EARLY_GRAIN_MS = np.gcd.reduce(_EARLY_AGES_MS)
@@ -108,14 +108,22 @@ class Meter:
     def feed_in_pieces(self, packets: Packets, now: int) -> Iterator[Flows]:
         """As `feed`, for less memory when a flood's whole table falls due at once. Must be run to its end."""
         while True:
-            size = min(self._batch, _CROWDED_BATCH) if self._is_crowded else self._batch
-            size = -(-len(packets) // (-(-len(packets) // size) or 1))  # in equal parts
+            size = self._piece(packets)
             if size:
                 self._count(np.ascontiguousarray(packets[:size]))
             if not len(packets := packets[size:]):
                 break
             yield from self._advance(self.now)
         yield from self._advance(now)
+
+    def _piece(self, packets: Packets) -> int:
+        """How many of the packets to count at once."""
+        most = min(self._batch, _CROWDED_BATCH) if self._is_crowded else self._batch
+        size = -(-len(packets) // (-(-len(packets) // most) or 1))  # in equal parts
+        repeats = packets["repeats"][:size]
+        if not repeats.any():
+            return size
+        return int((repeats.astype(np.int64) + 1).cumsum().searchsorted(_MOST_COUNTED, side="right"))
 
     def _advance(self, now: int) -> Iterator[Flows]:
         self.now = max(self.now, now)
@@ -141,7 +149,7 @@ class Meter:
 
     def finish(self) -> Flows:
         """The snapshots that are still waiting."""
-        return self.feed(flows.NO_FLOWS, self.all_due_by)
+        return self.feed(NO_PACKETS, self.all_due_by)
 
     def _emit(self, slots: Array, latest: int = _NEVER) -> None:
         if len(slots):
@@ -225,7 +233,7 @@ class Meter:
             rows = rows.compress(stays, axis=0)
         self._store(groups.keys, slots, rows, known & ~resumes)
         self._is_crowded = 2 * len(steps.first) > len(packets)
-        self.packets += len(packets)
+        self.packets += len(packets) + int(packets["repeats"].sum(dtype=np.int64))
         self.flows += int(fresh.sum())
 
     def _split_flows(

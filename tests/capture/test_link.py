@@ -1,6 +1,7 @@
 import fcntl
 import socket
 import struct
+import time
 from contextlib import closing
 
 import pytest
@@ -12,6 +13,8 @@ from edge_ids.capture.filtering import BULK_KEPT_BYTES
 from edge_ids.capture.link import Link
 from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
 from edge_ids.errors import EdgeIdsError
+from edge_ids.flows.snapshots import SUMS
+from tests.builders import metered
 from tests.decode.framings import FRAMINGS, SRC_MAC, ether, ip
 from tests.support.frames import tcp_frame
 from tests.support.waiting import until
@@ -24,12 +27,12 @@ def listen(site, name="eth0", bpf=None):
         return site.enter_context(closing(Link(name, bpf, 2)))
 
 
-def collect(link, done):
+def collect(link, done, folding=False):
     traffic = NO_TRAFFIC
 
     def poll():
         nonlocal traffic
-        traffic = Traffic.join([traffic, link.read(100_000)])
+        traffic = Traffic.join([traffic, link.read(100_000, folding)])
         return done(traffic)
 
     until(poll)
@@ -81,6 +84,30 @@ def test_only_bulk_is_cut_short(site, name, bpf, version):
     assert (missing[: len(bulk)] > len(filling) - BULK_KEPT_BYTES).all()
     assert not missing[len(bulk) :].any()
     assert packets["payload_size"][: len(bulk)].tolist() == [1302, 1301]
+
+
+@pytest.mark.parametrize("version", [4, 6])
+def test_a_folded_download_gives_the_same_flows_and_every_frame_that_is_read(site, version):
+    def segment(port, flags, payload, back=False):
+        return bytes(ether() / ip(version, back) / TCP(sport=port, dport=port, flags=flags) / payload)
+
+    bulk, hello = b"x" * 1400, b"\x16\x03" + b"x" * 1398
+    download = [segment(443, "A", bulk), segment(443, "A", b"", back=True), segment(443, "PA", bulk)] * 30
+    download += [segment(444, "A", bulk), bytes(ether() / ip(version) / UDP(sport=9, dport=9) / bulk)] * 9
+    read = [segment(443, "A", hello), segment(443, "A", b"short"), segment(443, "S", b"")] * 2
+    links = [listen(site), listen(site)]
+    site.peer.inject((download + read) * 30)
+    sent = len(download + read) * 30
+    time.sleep(0.2)
+    folded = collect(links[0], lambda _: links[0].packets == sent, folding=True)
+    assert len(folded) < sent / 2
+    assert [folded.frame(row) for row in folded.frames if folded.frame(row) in read] == read * 30
+    flows, expected = (metered(traffic.packets) for traffic in (folded, count(links[1], sent)))
+    fields = ["src_port", "protocol", *SUMS, "src_max_payload"]
+    assert len(expected) >= 3
+    assert dict(zip(flows["src_port"], flows[fields].tolist(), strict=True)) == dict(
+        zip(expected["src_port"], expected[fields].tolist(), strict=True)
+    )
 
 
 def test_a_filter_sees_the_vlan_tag_that_the_kernel_took_off(site):

@@ -149,3 +149,14 @@ def test_pings_are_a_flow_apart_from_other_icmp():
     stream = packets([0, 1, 2], src=[2, 1, 2], dst=[1, 2, 1], icmp_type=[135, 128, 129], **icmp)
     flows = meter_all(stream)[1]
     assert flows[["icmp_type", "src_packets", "dst_packets"]].tolist() == [(135, 1, 0), (128, 1, 1)]
+
+
+def test_a_row_with_repeats_counts_as_that_many_packets():
+    stream = chatter(0, 2_000)
+    stream["time"] //= 1_000
+    stream["repeats"] = np.random.default_rng(0).choice([0, 1, 255], len(stream))
+    single = stream.repeat(stream["repeats"].astype(int) + 1)
+    single["repeats"] = 0
+    (folded, flows), (plain, expected) = meter_all(stream), meter_all(single)
+    flows["flow_id"] = expected["flow_id"] = 0
+    assert (flows.tobytes(), folded.packets, folded.bytes) == (expected.tobytes(), plain.packets, plain.bytes)
