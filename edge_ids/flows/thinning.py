@@ -1,7 +1,7 @@
 """Keeps a spoofed flood cheap: past 1,000 strangers a second, the detectors see only a sample of it.
 
-The rest are added up, so that an incident's figures stay whole. A source that comes twice is no stranger,
-and so a scanner or a second attacker is never thinned.
+The rest are added up, so that an incident's figures stay whole. A source that sends much, or turns to
+another service, is no stranger, so that neither a second attacker nor a scanner is thinned.
 """
 
 from typing import NamedTuple
@@ -12,12 +12,13 @@ from edge_ids.batch.addresses import network_words
 from edge_ids.batch.arrays import Array, group
 from edge_ids.batch.hashing import hash_host, mix
 from edge_ids.batch.windows import Windows
-from edge_ids.flows.snapshots import NEWS, NO_FLOWS, Flows, is_new
+from edge_ids.flows.snapshots import NEWS, NO_FLOWS, Flows, is_new, service
 
 _MOST_A_SECOND = 1000  # to one network
 _TOO_FEW = 100  # in one batch, to be worth a look
+_FEW = 3  # flows of one source in one batch
 _SUM_MS = 100
-_SOURCE_BITS, _MAX_NETWORKS = 20, 16_384
+_SOURCE_BITS, _MAX_NETWORKS = 19, 16_384
 _GOLDEN = 0.6180339887498949
 
 
@@ -33,7 +34,7 @@ class Thinning:
     def __init__(self) -> None:
         self.thinned = 0
         self._networks = Windows(_MAX_NETWORKS)
-        self._sources = np.zeros(1 << _SOURCE_BITS, np.uint16)  # a mark of the latest source in each place
+        self._sources = np.zeros(1 << _SOURCE_BITS, np.uint32)  # marks of a source and of its latest service
 
     def thin(self, flows: Flows) -> tuple[Flows, Thinned]:
         """The snapshots to judge, and the others."""
@@ -41,7 +42,7 @@ class Thinning:
         if len(rows) < _TOO_FEW:
             return flows, NOTHING_THINNED
         candidates = flows if len(rows) == len(flows) else flows.take(rows)
-        strangers = is_new(candidates) & self._are_strangers(hash_host(candidates, "src_ip"))
+        strangers = is_new(candidates) & self._are_strangers(candidates)
         networks = hash_host(network_words(candidates, "dst_ip", 16, 48), "dst_ip")
         visit = self._networks.visit(networks, candidates["time"].copy(), ~strangers)
         rate = visit.add(1.0, {"flows": strangers})["flows"]
@@ -53,14 +54,15 @@ class Thinning:
         kept[rows[spare]] = False
         return flows.compress(kept), _sums(candidates, np.flatnonzero(spare))
 
-    def _are_strangers(self, sources: Array) -> Array:
-        groups = group(sources)
-        firsts = groups.order[groups.runs.first]
-        places, marks = groups.keys >> np.uint64(48 - _SOURCE_BITS), groups.keys.astype(np.uint16)
-        strangers = np.zeros(len(sources), bool)
-        strangers[firsts] = self._sources.take(places) != marks
-        self._sources[places] = marks
-        return strangers
+    def _are_strangers(self, flows: Flows) -> Array:
+        groups = group(hash_host(flows, "src_ip"))
+        runs, places = groups.runs, groups.keys >> np.uint64(48 - _SOURCE_BITS)
+        services = mix(hash_host(flows, "dst_ip"), service(flows)).take(groups.order).astype(np.uint16)
+        marks, earlier = groups.keys.astype(np.uint16), self._sources.take(places)
+        before = np.where(earlier >> 16 == marks, earlier.astype(np.uint16), services[runs.first])
+        self._sources[places] = marks.astype(np.uint32) << 16 | services[runs.last]
+        strangers = (services == runs.previous(services, before)) & runs.spread(runs.lengths < _FEW)
+        return np.asarray(strangers.take(groups.inverse))
 
 
 def _sums(flows: Flows, rows: Array) -> Thinned:

@@ -22,7 +22,8 @@ from edge_ids.flows.snapshots import Flows
 PATIENT, HURRIED = 30.0, 0.005  # seconds to wait for an answer, in a replay and on a live link
 MAX_LABELS = 32_768
 _PACKETS, _BYTES, _GATHER_MS = 8, 1500, 400  # of one conversation
-_PERIOD_MS, _IN_ALL, _FOR_ONE_HOST = 60_000, 300, 75  # conversations in a period
+_PERIOD_MS, _EARNED, _MOST_SAVED = 60_000, 30, 300  # conversations that a period adds to the budget
+_HOST_SHARE = 4  # one host may use a quarter
 _REST_MS = 60_000  # after a crash; also how long an unused process stays
 _RECENT = 1 << 16
 _NAMES_A_SERVER = ("TLS", "QUIC", "DTLS", "HTTP")
@@ -60,6 +61,7 @@ class Labels:
         self._recent = np.zeros(_RECENT, np.uint64)  # settled keys by their low bits, which spares a search
         self._gathering: dict[int, _Conversation] = {}  # by key
         self._period, self._spent = -1, Counter[int]()  # by host; 0 stands for all
+        self._budget = _MOST_SAVED
         self._asked_at = self._rest_until = 0
 
     def of(self, row: np.void) -> Label:
@@ -125,7 +127,7 @@ class Labels:
 
     def _is_spent(self, first: int, last: int) -> bool:
         same_period = first // _PERIOD_MS == last // _PERIOD_MS == self._period
-        return last < self._rest_until or (same_period and self._spent[0] >= _IN_ALL)
+        return last < self._rest_until or (same_period and self._spent[0] >= self._budget)
 
     def _gather(self, traffic: Traffic, packets: Packets, keys: Array) -> None:
         groups = group(keys << _SHIFT)
@@ -157,10 +159,11 @@ class Labels:
         chosen = []
         columns = (openers["time"], hash_host(openers, "src_ip"), hash_host(openers, "dst_ip"))
         for row, (time, source, target) in enumerate(zip(*(each.tolist() for each in columns), strict=True)):
-            if time // _PERIOD_MS != self._period:
-                self._period, self._spent = time // _PERIOD_MS, Counter()
-            spent = self._spent
-            if spent.get(target, 0) < _FOR_ONE_HOST > spent.get(source, 0) and spent[0] < _IN_ALL:
+            if (period := time // _PERIOD_MS) != self._period:
+                saved = self._budget - self._spent[0] + _EARNED * (period - self._period)
+                self._period, self._spent, self._budget = period, Counter(), min(saved, _MOST_SAVED)
+            spent, share = self._spent, self._budget // _HOST_SHARE
+            if spent[0] < self._budget and spent.get(target, 0) < share > spent.get(source, 0):
                 spent.update((0, source, target))
                 chosen.append(row)
         return np.array(chosen, np.intp)
