@@ -19,7 +19,7 @@ from selection.models.graphs import graph, join
 from selection.models.quantiles import Quantiles
 
 PENALTY = 100.0
-_GAMMAS = (1.0, 10.0, 30.0, 100.0, 300.0)  # over the total variance; of equally good ones the first is taken
+_GAMMAS = (1.0, 5.0, 25.0, 125.0)  # over the total variance; of equally good ones the first is taken
 _TUNING_ROWS = 5_000
 SHARPNESS = 2.0  # on the margin of a two-class machine, the winner scores 98%
 
