@@ -1,5 +1,6 @@
 """The manual against the product: its commands, links and the list of features."""
 
+import json
 import re
 import shlex
 from pathlib import Path
@@ -9,7 +10,11 @@ import pytest
 
 from edge_ids.cli import main
 from edge_ids.features.catalogue import CATALOGUE
+from edge_ids.incidents.classes import CLASSES
+from edge_ids.outputs.eve import Recorder
+from edge_ids.pipeline import Pipeline
 from selection.scenarios.demo import write_demo
+from tests.builders import connections, detect, probes
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -53,3 +58,15 @@ def test_the_examples_on_files_run(cli, tmp_path, name):
 def test_the_features_page_lists_the_catalogue():
     listed = re.findall(r"^\| `.*", (ROOT / "docs/features.md").read_text(), re.MULTILINE)
     assert listed == [f"| `{each.name}` | {each.unit} | {each.meaning} |" for each in CATALOGUE.values()]
+
+
+def test_the_class_detector_and_sink_of_the_architecture_page_work(blind, monkeypatch):
+    page, names, logged = (ROOT / "docs/architecture.md").read_text(), {}, []
+    exec("".join(re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL)), names)
+    monkeypatch.setitem(CLASSES, "spam", names["SPAM"])
+    monkeypatch.setattr("syslog.syslog", logged.append)
+    mail = connections(probes(count=40, dst=100, dst_port=25), 500, 50)
+    events = detect(Pipeline(blind, detectors=[names["SpamDetector"]]), mail)
+    names["Syslog"](True, None).send(Recorder("gate", "").records(events))
+    (alert,) = map(json.loads, logged)
+    assert (alert["alert"]["signature_id"], alert["src_ip"]) == (9_000_009, "10.0.0.1")
