@@ -15,8 +15,11 @@ from edge_ids.facts.neighbours import Claim, Manner, Probe, RouterAdvertisement
 from edge_ids.facts.sightings import Sighting
 from edge_ids.incidents.attack_class import AttackClass
 from edge_ids.incidents.evidence import Finding
+from edge_ids.incidents.scopes import Scope
 
 TENURE_MS = 3_600_000  # an address that was not used for so long is free
+# Floods from made-up MACs are one incident, which a station that is known only by its MAC does not join.
+FORGED_SOURCES = Scope.SOURCE_NETWORK
 _ANSWER_MS = 3_000  # a sleeping radio answers late
 _MAX_STATIONS, _MAX_ADDRESSES = 4096, 8192
 _MAX_TENURES, MAX_HOLDERS = 16, 8  # of one station, and of one address

@@ -88,7 +88,9 @@ class Poisoning(LinkRule):
         if self.reports.is_trusted(mac, self.ledger.own_address(headers, mac, claim.address.version)):
             return
         key = "poisoning", headers.vlan_id, mac
-        if case := self.reports.charge(key, headers, campaign.claims, campaign.points.since):
+        back = self._campaigns.get((headers.vlan_id, mac, claim.peer, claim.address))
+        claims = campaign.claims + (back.claims if back else 0)
+        if case := self.reports.charge(key, headers, claims, campaign.points.since):
             taken = [str(address) for address, each in tenure.station.tenures.items() if each.forged]
             what = (
                 " and ".join(taken) if len(taken) < 3 else f"{taken[0]} and {len(taken) - 1} more addresses"

@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from edge_ids.batch.addresses import Address
-from edge_ids.detectors.protocols.link.ledger import Entry, Ledger, LinkRule
+from edge_ids.detectors.protocols.link.ledger import FORGED_SOURCES, Entry, Ledger, LinkRule
 from edge_ids.detectors.protocols.memory import Recent, Table
 from edge_ids.detectors.protocols.reports import Reports
 from edge_ids.facts.dhcp import Lease, LeaseRequest
@@ -92,7 +92,7 @@ class Starvation(LinkRule):
             app = "DHCP" if headers.src_ip.version == 4 else "DHCPv6"
             finding = Finding(
                 reason=f"{case.total:,} made-up clients asked for {app} leases in {case.span}",
-                scope=Scope.SOURCE_MAC if is_one_sender else Scope.SOURCE,
+                scope=Scope.SOURCE_MAC if is_one_sender else FORGED_SOURCES,
                 count=case.total,
                 app=app,
                 technique=DHCP_SPOOFING,

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 
 from edge_ids.batch.addresses import Address
-from edge_ids.detectors.protocols.link.ledger import Act, Entry, Ledger, LinkRule
+from edge_ids.detectors.protocols.link.ledger import FORGED_SOURCES, Act, Entry, Ledger, LinkRule
 from edge_ids.detectors.protocols.memory import Fading, Recent, Table
 from edge_ids.detectors.protocols.reports import Reports
 from edge_ids.facts.fact import is_invented
@@ -60,7 +60,7 @@ class Storms(LinkRule):
             reason = (
                 f"About {case.total:,} claims to addresses in {case.span}, each with a new address or MAC"
             )
-            scope = Scope.SOURCE if tenure.station.since == claim.time else Scope.SOURCE_MAC
+            scope = FORGED_SOURCES if tenure.station.since == claim.time else Scope.SOURCE_MAC
             finding = Finding(reason=reason, scope=scope, count=case.total)
             self.blame(SPOOFING, case, headers, finding, tenure.station.mac, claim.peer)
 
@@ -111,5 +111,5 @@ class Denials(LinkRule):
         if case := self.reports.charge(("denial", headers.vlan_id), headers, len(denied), denied.since):
             reason = f"Told {probe.mac.hex(':')} {case.total:,} times in {case.span} that an address is taken"
             own = self.ledger.own_address(headers, probe.mac, claim.address.version)
-            finding = Finding(reason=reason, scope=Scope.SOURCE, count=case.total, quiet_seconds=120)
+            finding = Finding(reason=reason, scope=FORGED_SOURCES, count=case.total, quiet_seconds=120)
             self.blame(SPOOFING, case, headers, finding, mac, own or next(iter(denied))[0])
