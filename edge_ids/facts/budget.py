@@ -10,7 +10,7 @@ TIER_SHARES = (1_000, 2_500, 2_500, 2_500, 1_500)  # packets in a window
 SAMPLED = 1_024  # beyond a share, one packet in so many is read, and stands for them all
 _TIER_STARTS = np.array([0, 4, 32, 256])  # by how many packets the source has already sent in the window
 _STRANGERS = 0
-_SOURCE_BITS = 17
+_SOURCE_BITS = 16
 
 
 class Tally:
@@ -19,7 +19,7 @@ class Tally:
     def __init__(self, bits: int) -> None:
         self._bits = np.uint64(bits)
         self._marks = np.zeros(1 << bits, np.uint32)
-        self._windows = np.zeros(1 << bits, np.uint32)
+        self._windows = np.zeros(1 << bits, np.uint16)
         self._counts = np.zeros(1 << bits, np.uint32)
 
     def add(self, keys: Array, windows: Array, amounts: Array | None = None) -> tuple[Array, Array]:
@@ -30,7 +30,10 @@ class Tally:
         spare = np.uint64(64) - self._bits
         groups = group(keys >> spare << np.uint64(16))
         slots, by_slot = groups.keys.astype(np.intp), groups.runs
-        marks, windows = (values.take(groups.order).astype(np.uint32) for values in (keys, windows))
+        marks, windows = (
+            keys.astype(np.uint32).take(groups.order),
+            windows.astype(np.uint16).take(groups.order),
+        )
         known = marks == by_slot.previous(marks, self._marks[slots])
         goes_on = known & (windows == by_slot.previous(windows, self._windows[slots]))
         streaks = Runs(by_slot.begins | ~goes_on)

@@ -45,7 +45,8 @@ class Batch:
         for ports in (self.src_port, self.dst_port):
             is_rare |= on_ports(ports, _READ_PORTS)
         places = np.flatnonzero(is_rare)
-        return places, self.traffic.frames.take(places)
+        frames = self.traffic.frames
+        return places, frames if len(places) == len(frames) else frames.take(places)
 
     @cached_property
     def heads(self) -> tuple[Array, Array]:
@@ -151,7 +152,7 @@ class MessageReader:
         places, rows = batch.rare
         if not len(rows) or not (picked := self.pick(batch.traffic, rows)).any():
             return []
-        rows = rows.compress(picked)
+        rows = rows if picked.all() else rows.compress(picked)
         counts = self._budget.admit(self.sources(batch.traffic, rows), rows["time"])
         admitted, facts = counts > 0, list[Fact]()
         every_headers = batch.headers(places[picked][admitted], counts[admitted])

@@ -26,7 +26,7 @@ class SightingReader:
     skipped = 0
 
     def __init__(self) -> None:
-        self._told, self._ticks = Tally(16), np.full(_SAMPLE, -1)
+        self._told, self._ticks = Tally(15), np.full(_SAMPLE, -1)
 
     def read(self, batch: Batch) -> list[Fact]:
         frames = batch.traffic.frames

@@ -13,11 +13,11 @@ LONG_AGO = -(1 << 60)
 
 
 class Table(Generic[Key, Value]):
-    """A capped map. What was used only once has half of the room, and cannot push out the rest."""
+    """A capped map. What was used only once has a quarter of the room, and cannot push out the rest."""
 
     def __init__(self, capacity: int) -> None:
         self.evicted = 0
-        self._room = capacity // 2
+        self._capacity = capacity
         self._once: OrderedDict[Key, Value] = OrderedDict()
         self._again: OrderedDict[Key, Value] = OrderedDict()
 
@@ -42,10 +42,10 @@ class Table(Generic[Key, Value]):
         self._enter(self._again if key in self._again else self._once, key, value)
         return value
 
-    def _enter(self, half: OrderedDict[Key, Value], key: Key, value: Value) -> None:
-        half[key] = value
-        if len(half) > self._room:
-            half.popitem(last=False)
+    def _enter(self, part: OrderedDict[Key, Value], key: Key, value: Value) -> None:
+        part[key] = value
+        if 4 * len(part) > self._capacity * (1 if part is self._once else 3):
+            part.popitem(last=False)
             self.evicted += 1
 
 
