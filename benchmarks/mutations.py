@@ -60,9 +60,9 @@ def mutate(data: bytes, rng: random.Random) -> bytes:
 
 def _sample(path: Path) -> bytes:
     """The start of a capture, in whole packets."""
-    if path.stat().st_size <= _SAMPLE_BYTES:
+    if path.stat().st_size <= _SAMPLE_BYTES and path.parent.name != "situations":  # those are gzipped
         return path.read_bytes()
-    container = "pcapng" if path.suffix == ".pcapng" else "pcap"
+    container = "pcapng" if ".pcapng" in path.suffixes else "pcap"
     return subprocess.check_output(["editcap", "-F", container, "-r", path, "-", "1-400"])
 
 
@@ -115,9 +115,9 @@ def survival(bench: Bench) -> str:
     """10,000 mutated captures through `replay`."""
     folder = bench.work / "mutations"
     (folder / "samples").mkdir(parents=True, exist_ok=True)
-    for kind in ("formats", "attack"):
-        for path in bench.public(f"captures/{kind}").glob("*/*"):
-            (folder / "samples" / path.name).write_bytes(_sample(path))
+    for pattern in ("captures/formats/*/*", "captures/attack/*/*", "situations/*.gz"):
+        for path in bench.public(".").glob(pattern):
+            (folder / "samples" / f"{path.parent.name}-{path.name}").write_bytes(_sample(path))
     with ThreadPoolExecutor(_WORKERS) as pool:
         parts = pool.map(lambda first: _supervise(folder, first), range(0, CASES, _CASES_A_WORKER))
         results = [result for part in parts for result in part]

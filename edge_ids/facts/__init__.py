@@ -12,7 +12,7 @@ from edge_ids.facts.icmp import IcmpReader
 from edge_ids.facts.logins import LoginReader
 from edge_ids.facts.neighbours import NeighbourReader
 from edge_ids.facts.publishes import PublishReader
-from edge_ids.facts.reader import Batch, Reader
+from edge_ids.facts.reader import Batch, ProtocolReader
 from edge_ids.facts.shells import ShellReader
 from edge_ids.facts.sightings import SightingReader
 
@@ -22,7 +22,7 @@ _BATCH_FRAMES = 50_000  # within what a budget can group at once
 class FactReader:
     def __init__(self) -> None:
         self._frames = 0
-        self._readers: tuple[Reader, ...] = (
+        self._readers: tuple[ProtocolReader, ...] = (
             NeighbourReader(),
             DhcpReader(),
             DnsReader(),

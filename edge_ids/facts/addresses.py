@@ -78,4 +78,4 @@ _IS_PRIVATE = _by_leading_bytes(PRIVATE_NETWORKS)
 
 def is_private(rows: Array, field: str) -> Array:
     leading = rows[field][:, 0].astype(np.uint16).byteswap()
-    return _IS_PRIVATE.take(leading + _IPV6_HALF * (rows["ip_version"] == 6))
+    return np.asarray(_IS_PRIVATE.take(leading + _IPV6_HALF * (rows["ip_version"] == 6)))

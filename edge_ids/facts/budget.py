@@ -13,7 +13,7 @@ _STRANGERS = 0
 _SOURCE_BITS = 16
 
 
-class Tally:
+class WindowCounts:
     """Counts keys by window. A table of fixed size, in which a key displaces the one in its slot."""
 
     def __init__(self, bits: int) -> None:
@@ -59,7 +59,7 @@ class ParsingBudget:
     def __init__(self, source_share: int, tier_shares: tuple[int, ...] = TIER_SHARES) -> None:
         self.skipped = 0
         self._source_share, self._tier_shares = source_share, np.array(tier_shares)
-        self._sources, self._tiers = Tally(_SOURCE_BITS), Tally(3)
+        self._sources, self._tiers = WindowCounts(_SOURCE_BITS), WindowCounts(3)
 
     def admit(self, sources: Array, time: Array) -> Array:
         """For each packet, how many it stands for, or 0 to skip it. `sources` are any whole numbers."""

@@ -38,7 +38,7 @@ class Claim(Fact, frozen=True, gc=False):
     peer: Address  # who is asked for or answered
 
 
-class Probe(Fact, frozen=True, gc=False):
+class AddressProbe(Fact, frozen=True, gc=False):
     """A host that has no address yet asks whether `address` is free."""
 
     address: Address
@@ -81,7 +81,7 @@ def _arp(headers: Headers, body: bytes) -> Iterator[Fact]:
         manner = Manner.ANNOUNCING if address == peer else _MANNERS[operation]
         yield Claim(headers, address_from(address), mac, manner, address_from(peer))
     elif _MANNERS[operation] is Manner.ASKING and address != peer:
-        yield Probe(headers, address_from(peer), mac)
+        yield AddressProbe(headers, address_from(peer), mac)
 
 
 def _options(body: bytes, start: int) -> Iterator[tuple[int, bytes]]:
@@ -98,7 +98,7 @@ def _discovery(headers: Headers, body: bytes) -> Iterator[Fact]:
         manner = Manner.ANNOUNCING if headers.dst_ip.is_multicast else Manner.ANSWERING
         yield Claim(headers, target, options.get(_TARGET_MAC, headers.src_mac)[:6], manner, headers.dst_ip)
     elif headers.src_ip.is_unspecified:
-        yield Probe(headers, target, headers.src_mac)
+        yield AddressProbe(headers, target, headers.src_mac)
     else:
         yield Claim(
             headers, headers.src_ip, options.get(_SOURCE_MAC, headers.src_mac)[:6], Manner.ASKING, target

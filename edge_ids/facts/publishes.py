@@ -3,7 +3,7 @@
 import numpy as np
 
 from edge_ids.batch.hashing import hash_host, hash_pair
-from edge_ids.facts.budget import WINDOW_MS, Tally
+from edge_ids.facts.budget import WINDOW_MS, WindowCounts
 from edge_ids.facts.fact import Fact
 from edge_ids.facts.reader import Batch
 
@@ -21,7 +21,7 @@ class PublishReader:
     skipped = 0
 
     def __init__(self) -> None:
-        self._sent = Tally(14)
+        self._sent = WindowCounts(14)
 
     def read(self, batch: Batch) -> list[Fact]:
         places, heads = batch.heads

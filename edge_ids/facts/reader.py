@@ -116,7 +116,7 @@ def mac_numbers(rows: Packets) -> Array:
     return numbers if numbers.all() else np.where(numbers, numbers, hash_address(rows, "src_ip"))
 
 
-class Reader(Protocol):
+class ProtocolReader(Protocol):
     @property
     def skipped(self) -> int:
         """Packets that were not parsed for want of budget or room."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from edge_ids.batch.hashing import hash_host, mix
 from edge_ids.facts.addresses import is_private
-from edge_ids.facts.budget import Tally
+from edge_ids.facts.budget import WindowCounts
 from edge_ids.facts.fact import Fact, is_unicast
 from edge_ids.facts.reader import Batch, mac_numbers
 
@@ -26,7 +26,7 @@ class SightingReader:
     skipped = 0
 
     def __init__(self) -> None:
-        self._told, self._ticks = Tally(15), np.full(_SAMPLE, -1)
+        self._told, self._ticks = WindowCounts(15), np.full(_SAMPLE, -1)
 
     def read(self, batch: Batch) -> list[Fact]:
         frames = batch.traffic.frames

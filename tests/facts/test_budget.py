@@ -4,7 +4,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from edge_ids.facts.budget import SAMPLED, TIER_SHARES, WINDOW_MS, ParsingBudget, Tally
+from edge_ids.facts.budget import SAMPLED, TIER_SHARES, WINDOW_MS, ParsingBudget, WindowCounts
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -17,7 +17,7 @@ def test_a_tally_counts_as_a_dictionary_does_in_any_batches(seed):
         expected.append(counts[key, window])
         counts[key, window] += amount
 
-    tally, columns = Tally(6), np.array(rows, np.uint64)
+    tally, columns = WindowCounts(6), np.array(rows, np.uint64)
     pieces = np.split(columns, sorted(rng.sample(range(1, len(rows)), 30)))
     found = [tally.add(piece[:, 0], piece[:, 1], piece[:, 2].astype(int))[0] for piece in pieces]
 

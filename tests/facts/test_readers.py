@@ -19,7 +19,7 @@ from edge_ids.facts.dhcp import Lease, LeaseRequest
 from edge_ids.facts.dns import Answer, HostName, Question
 from edge_ids.facts.domains import registered_domain
 from edge_ids.facts.icmp import Content, Echo
-from edge_ids.facts.neighbours import Claim, Manner, Probe, RouterAdvertisement
+from edge_ids.facts.neighbours import AddressProbe, Claim, Manner, RouterAdvertisement
 from edge_ids.facts.publishes import Publishes
 from edge_ids.facts.sightings import Sighting
 from tests.support import lan
@@ -69,7 +69,7 @@ def test_arp(rng):
     manner = Manner.ASKING if operation == 1 else Manner.ANSWERING
     assert (claim.address, claim.mac, claim.peer, claim.manner) == (address, mac, peer, manner)
     assert only(message(address, address), Claim).manner is Manner.ANNOUNCING
-    assert only(message("0.0.0.0", peer, 1), Probe).address == peer
+    assert only(message("0.0.0.0", peer, 1), AddressProbe).address == peer
 
 
 def test_neighbour_discovery(rng):
@@ -83,7 +83,7 @@ def test_neighbour_discovery(rng):
     assert (claim.address, claim.mac, claim.peer, claim.headers.src_mac) == (address, other, peer, mac)
     claim = only(header() / inet6.ICMPv6ND_NS(tgt=str(peer)), Claim)
     assert (claim.address, claim.mac, claim.peer, claim.manner) == (address, mac, peer, Manner.ASKING)
-    assert only(header("::") / inet6.ICMPv6ND_NS(tgt=str(peer)), Probe).address == peer
+    assert only(header("::") / inet6.ICMPv6ND_NS(tgt=str(peer)), AddressProbe).address == peer
     assert not facts_in([at(0, header(hlim=254) / advertisement)], Claim)
 
 

@@ -10,7 +10,7 @@ import msgspec
 from edge_ids.batch.addresses import Address
 from edge_ids.detectors.base import Setup
 from edge_ids.detectors.protocols.known_carriers import KNOWN_CARRIERS
-from edge_ids.detectors.protocols.memory import Fading, Table
+from edge_ids.detectors.protocols.memory import CappedTable, Fading
 from edge_ids.detectors.protocols.reports import FactDetector
 from edge_ids.facts.dns import Answer, Question
 from edge_ids.facts.domains import has_public_suffix, registered_domain
@@ -56,9 +56,9 @@ class DnsTunnelDetector(FactDetector):
     def __init__(self, setup: Setup, site: Site) -> None:
         super().__init__(setup, site)
         self.rules = {Question: (self._hear_question,), Answer: (self._hear_answer,)}
-        self._channels: Table[tuple[int, Address, str], _Channel] = Table(2048)
+        self._channels: CappedTable[tuple[int, Address, str], _Channel] = CappedTable(2048)
         # Of all clients, so that a resolver which passes a name on is not taken for its author.
-        self._heard: Table[Hashable, bool] = Table(16_384)
+        self._heard: CappedTable[Hashable, bool] = CappedTable(16_384)
 
     def counters(self) -> dict[str, int]:
         return {"forgotten_keys": self._channels.evicted}

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 
 from edge_ids.detectors.base import Setup
-from edge_ids.detectors.protocols.memory import Recent, Table
+from edge_ids.detectors.protocols.memory import CappedTable, RecentKeys
 from edge_ids.detectors.protocols.reports import FactDetector
 from edge_ids.facts.logins import ServiceProbe
 from edge_ids.incidents.classes import SCAN
@@ -18,12 +18,12 @@ class FingerprintingDetector(FactDetector):
     def __init__(self, setup: Setup, site: Site) -> None:
         super().__init__(setup, site)
         self.rules = {ServiceProbe: (self._hear,)}
-        self._pairs: Table[Hashable, Recent[Hashable]] = Table(1024)
+        self._pairs: CappedTable[Hashable, RecentKeys[Hashable]] = CappedTable(1024)
 
     def _hear(self, probe: ServiceProbe) -> None:
         headers = probe.headers
         key = headers.vlan_id, headers.src_ip, headers.dst_ip
-        probes = self._pairs.use(key) or self._pairs.add(key, Recent(_WITHIN_MS, 32))
+        probes = self._pairs.use(key) or self._pairs.add(key, RecentKeys(_WITHIN_MS, 32))
         # A health check may repeat one of the plain probes for ever.
         probes.add(headers.number if probe.is_signed else probe.name, probe.time)
         if self.reports.reaches(len(probes), _PROBES) and (

@@ -13,7 +13,7 @@ import msgspec
 
 from edge_ids.batch.addresses import Address
 from edge_ids.detectors.base import Setup
-from edge_ids.detectors.protocols.memory import Recent, Table
+from edge_ids.detectors.protocols.memory import CappedTable, RecentKeys
 from edge_ids.detectors.protocols.reports import Case, FactDetector
 from edge_ids.facts.logins import Login
 from edge_ids.facts.logins.dialogue import HIDDEN
@@ -58,10 +58,10 @@ class GuessingDetector(FactDetector):
     def __init__(self, setup: Setup, site: Site) -> None:
         super().__init__(setup, site)
         self.rules = {Login: (self._hear,)}
-        self._clients: Table[tuple[int, Address], deque[_Try]] = Table(2048)
-        self._crowds: Table[Hashable, tuple[Recent[int], Recent[Address]]] = Table(256)
-        self._entries: Table[Hashable, Recent[int]] = Table(256)
-        self._ends: Table[Hashable, tuple[Recent[Address], Recent[Address]]] = Table(256)
+        self._clients: CappedTable[tuple[int, Address], deque[_Try]] = CappedTable(2048)
+        self._crowds: CappedTable[Hashable, tuple[RecentKeys[int], RecentKeys[Address]]] = CappedTable(256)
+        self._entries: CappedTable[Hashable, RecentKeys[int]] = CappedTable(256)
+        self._ends: CappedTable[Hashable, tuple[RecentKeys[Address], RecentKeys[Address]]] = CappedTable(256)
 
     def counters(self) -> dict[str, int]:
         return {"forgotten_keys": self._clients.evicted}
@@ -102,7 +102,9 @@ class GuessingDetector(FactDetector):
 
     def _note_entry(self, key: Hashable, server: int, login: Login) -> None:
         """A bot tries many passwords at once, and more than one of them may work."""
-        entries = self._entries.use((key, server)) or self._entries.add((key, server), Recent(_BURST_MS, 32))
+        entries = self._entries.use((key, server)) or self._entries.add(
+            (key, server), RecentKeys(_BURST_MS, 32)
+        )
         entries.add(login.headers.number, login.time)
         if self.reports.reaches(len(entries), _BURST) and (
             case := self.reports.charge(key, login.headers, len(entries), entries.since)
@@ -137,7 +139,7 @@ class GuessingDetector(FactDetector):
 
     def _accuse(self, key: Hashable, login: Login, proof: Sequence[_Try]) -> None:
         headers = login.headers
-        ends = self._ends.use(key) or self._ends.add(key, (Recent(_HOURS, 256), Recent(_HOURS, 256)))
+        ends = self._ends.use(key) or self._ends.add(key, (RecentKeys(_HOURS, 256), RecentKeys(_HOURS, 256)))
         sources, servers = ends
         sources.add(headers.src_ip, login.time)
         servers.add(headers.dst_ip, login.time)
@@ -151,7 +153,7 @@ class GuessingDetector(FactDetector):
         headers = login.headers
         key = headers.vlan_id, headers.dst_ip, headers.dst_port
         crowd = self._crowds.use(key) or self._crowds.add(
-            key, (Recent(_CROWD_MS, 256), Recent(_CROWD_MS, 256))
+            key, (RecentKeys(_CROWD_MS, 256), RecentKeys(_CROWD_MS, 256))
         )
         tries, sources = crowd
         tries.add(headers.number, login.time)

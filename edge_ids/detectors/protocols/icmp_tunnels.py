@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from edge_ids.detectors.base import Setup
-from edge_ids.detectors.protocols.memory import Fading, Table
+from edge_ids.detectors.protocols.memory import CappedTable, Fading
 from edge_ids.detectors.protocols.reports import FactDetector
 from edge_ids.facts.icmp import Content, Echo
 from edge_ids.incidents.classes import EXFILTRATION
@@ -35,7 +35,7 @@ class IcmpTunnelDetector(FactDetector):
     def __init__(self, setup: Setup, site: Site) -> None:
         super().__init__(setup, site)
         self.rules = {Echo: (self._hear,)}
-        self._exchanges: Table[Hashable, _Exchange] = Table(1024)
+        self._exchanges: CappedTable[Hashable, _Exchange] = CappedTable(1024)
 
     def counters(self) -> dict[str, int]:
         return {"forgotten_keys": self._exchanges.evicted}

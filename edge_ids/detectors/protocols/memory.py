@@ -12,7 +12,7 @@ Value = TypeVar("Value")
 LONG_AGO = -(1 << 60)
 
 
-class Table(Generic[Key, Value]):
+class CappedTable(Generic[Key, Value]):
     """A capped map. What was used only once has a quarter of the room, and cannot push out the rest."""
 
     def __init__(self, capacity: int) -> None:
@@ -49,7 +49,7 @@ class Table(Generic[Key, Value]):
             self.evicted += 1
 
 
-class Recent(Generic[Key]):
+class RecentKeys(Generic[Key]):
     """The distinct keys of the last so many milliseconds, each with a weight."""
 
     def __init__(self, span_ms: int, capacity: int) -> None:

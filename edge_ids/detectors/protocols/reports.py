@@ -9,7 +9,7 @@ import numpy as np
 from edge_ids.batch.addresses import Address, words
 from edge_ids.decode.packets import IDENTITY, TCP
 from edge_ids.detectors.base import Detector, Observation, Setup
-from edge_ids.detectors.protocols.memory import LONG_AGO, Table
+from edge_ids.detectors.protocols.memory import LONG_AGO, CappedTable
 from edge_ids.facts.addresses import PRIVATE_NETWORKS
 from edge_ids.facts.fact import Fact, Headers, Mac
 from edge_ids.incidents.attack_class import AttackClass
@@ -41,7 +41,7 @@ class Reports:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self.evidence: list[Evidence] = []
-        self._cases: Table[Hashable, Case] = Table(_MAX_CASES)
+        self._cases: CappedTable[Hashable, Case] = CappedTable(_MAX_CASES)
 
     def reaches(self, amount: float, threshold: float) -> bool:
         return amount * self.policy.sensitivity >= threshold

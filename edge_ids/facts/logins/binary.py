@@ -6,7 +6,7 @@ import struct
 from edge_ids.facts.logins.dialogue import Dialogue
 
 
-class Mqtt(Dialogue):
+class MqttConnect(Dialogue):
     application = "MQTT"
     client_openings = tuple(
         b"\x10" + length + name for length in (b"?", b"??") for name in (b"\0\4MQTT", b"\0\6MQIsdp")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from edge_ids.batch.arrays import Array
-from edge_ids.facts.logins.binary import Kerberos, Mqtt, MySql, PostgreSql, Smb, Snmp, Vnc
+from edge_ids.facts.logins.binary import Kerberos, MqttConnect, MySql, PostgreSql, Smb, Snmp, Vnc
 from edge_ids.facts.logins.dialogue import Dialogue
 from edge_ids.facts.logins.probes import Probes
 from edge_ids.facts.logins.shapes import OUTLINES, Outlined, Rdp
@@ -14,7 +14,7 @@ from edge_ids.facts.reader import Batch
 
 _DIALOGUES: tuple[type[Dialogue], ...] = (
     *(Probes, Web, Ssh, Telnet, UserAndPassword, Sasl, Imap, Redis),
-    *(Mqtt, Smb, Kerberos, MySql, PostgreSql, Vnc, Snmp, Rdp),
+    *(MqttConnect, Smb, Kerberos, MySql, PostgreSql, Vnc, Snmp, Rdp),
 )
 # Each is a dialogue, whether its client sends the segment (None if either end may), and how that begins.
 OPENINGS = [
@@ -29,8 +29,8 @@ OPENINGS = [
 ]
 _WIDTH = 24
 _STARTS = np.array([list(start.ljust(_WIDTH, b"?")) for _, _, start in OPENINGS], np.uint8)
-_MASKS = (ord("?") != _STARTS) * np.uint8(255)
-_VALUES = _STARTS & _MASKS
+_MASKS: Array = (ord("?") != _STARTS) * np.uint8(255)
+_VALUES: Array = _STARTS & _MASKS
 
 # Where the handshake starts a dialogue: for captures without payloads, and for Telnet.
 _BY_PORT: dict[int, type[Dialogue]] = {22: Ssh, 2222: Ssh, 2323: Telnet}

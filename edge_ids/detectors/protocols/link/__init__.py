@@ -1,17 +1,18 @@
 """Attacks on the local link. The rules share one ledger of which MAC holds which address."""
 
 from edge_ids.detectors.base import Setup
+from edge_ids.detectors.protocols.link.denials import Denials
 from edge_ids.detectors.protocols.link.ledger import Ledger
 from edge_ids.detectors.protocols.link.poisoning import Poisoning
 from edge_ids.detectors.protocols.link.rogue_routers import RogueRouters
 from edge_ids.detectors.protocols.link.rogue_servers import RogueServers
 from edge_ids.detectors.protocols.link.starvation import Starvation
-from edge_ids.detectors.protocols.link.storms import Denials, Storms
+from edge_ids.detectors.protocols.link.storms import Storms
 from edge_ids.detectors.protocols.link.sweeps import Sweeps
 from edge_ids.detectors.protocols.reports import FactDetector
 from edge_ids.facts.dhcp import Lease, LeaseRequest
 from edge_ids.facts.icmp import Provoked
-from edge_ids.facts.neighbours import Claim, Probe, RouterAdvertisement
+from edge_ids.facts.neighbours import AddressProbe, Claim, RouterAdvertisement
 from edge_ids.facts.sightings import Sighting
 from edge_ids.site.knowledge import Site
 
@@ -25,7 +26,7 @@ class LinkDetector(FactDetector):
         self._claim_rules = (Poisoning(*shared), sweeps, denials, Storms(*shared), starvation)
         self.rules = {
             Claim: (self._hear_claim,),
-            Probe: (ledger.enter_probe, denials.hear_probe, sweeps.hear_probe),
+            AddressProbe: (ledger.enter_probe, denials.hear_probe, sweeps.hear_probe),
             Sighting: (ledger.enter_sighting, starvation.hear_sighting),
             LeaseRequest: (starvation.hear_request,),
             Lease: (RogueServers(*shared).hear_lease, ledger.enter_lease, starvation.hear_lease),

@@ -4,22 +4,14 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-import msgspec
-
 from edge_ids.batch.addresses import Address
-from edge_ids.detectors.protocols.memory import LONG_AGO, Table
-from edge_ids.detectors.protocols.reports import Case, Reports
+from edge_ids.detectors.protocols.memory import LONG_AGO, CappedTable
 from edge_ids.facts.dhcp import Lease
 from edge_ids.facts.fact import Headers, Mac, is_unicast
-from edge_ids.facts.neighbours import Claim, Manner, Probe, RouterAdvertisement
+from edge_ids.facts.neighbours import AddressProbe, Claim, Manner, RouterAdvertisement
 from edge_ids.facts.sightings import Sighting
-from edge_ids.incidents.attack_class import AttackClass
-from edge_ids.incidents.evidence import Finding
-from edge_ids.incidents.scopes import Scope
 
 TENURE_MS = 3_600_000  # an address that was not used for so long is free
-# Floods from made-up MACs are one incident, which a station that is known only by its MAC does not join.
-FORGED_SOURCES = Scope.SOURCE_NETWORK
 _ANSWER_MS = 3_000  # a sleeping radio answers late
 _MAX_STATIONS, _MAX_ADDRESSES = 4096, 8192
 _MAX_TENURES, MAX_HOLDERS = 16, 8  # of one station, and of one address
@@ -61,6 +53,10 @@ class Station:
     serves_leases: bool = False
     searched_at: int = LONG_AGO
 
+    def routed_before(self, time: int) -> bool:
+        """A forger relays what it draws to itself, so only what it did before counts."""
+        return self.routes_since is not None and self.routes_since < time
+
     def has_other(self, address: Address) -> bool:
         """Whether it has an address of its own beside this one, and of the same sort."""
         return any(
@@ -81,10 +77,10 @@ class Entry(NamedTuple):
 
 class Ledger:
     def __init__(self) -> None:
-        self._stations: Table[tuple[int, Mac], Station] = Table(_MAX_STATIONS)
-        self._holders: Table[tuple[int, Address], dict[Mac, Tenure]] = Table(_MAX_ADDRESSES)
-        self._asked_at: Table[tuple[int, Address, Address | None], int] = Table(_MAX_ADDRESSES)
-        self._gateways: Table[tuple[int, Address], bool] = Table(256)
+        self._stations: CappedTable[tuple[int, Mac], Station] = CappedTable(_MAX_STATIONS)
+        self._holders: CappedTable[tuple[int, Address], dict[Mac, Tenure]] = CappedTable(_MAX_ADDRESSES)
+        self._asked_at: CappedTable[tuple[int, Address, Address | None], int] = CappedTable(_MAX_ADDRESSES)
+        self._gateways: CappedTable[tuple[int, Address], bool] = CappedTable(256)
         self._routed: set[int] = set()  # the VLANs on which a router was seen
 
     @property
@@ -168,7 +164,7 @@ class Ledger:
         holder = (self._holders.get((claim.headers.vlan_id, claim.address)) or {}).get(sender)
         return claim.mac if holder and holder.founded and not holder.forged else sender
 
-    def enter_probe(self, probe: Probe) -> None:
+    def enter_probe(self, probe: AddressProbe) -> None:
         self._asked_at.add((probe.headers.vlan_id, probe.address, None), probe.time)
 
     def enter_sighting(self, sighting: Sighting) -> None:
@@ -234,27 +230,3 @@ def _trim(tenures: dict[Address, Tenure] | dict[Mac, Tenure], room: int) -> None
             list(tenures.items())[:-1], key=lambda item: (item[1].used or item[1].leased, item[1].heard_at)
         )
         del tenures[key]  # type: ignore[arg-type]
-
-
-class LinkRule:
-    def __init__(self, ledger: Ledger, reports: Reports) -> None:
-        self.ledger, self.reports = ledger, reports
-
-    def hear_claim(self, entry: Entry) -> None:
-        """For the rules that follow claims."""
-
-    def blame(
-        self,
-        kind: AttackClass,
-        case: Case,
-        headers: Headers,
-        finding: Finding,
-        mac: Mac,
-        victim: Address,
-        presumed: Address | None = None,
-    ) -> None:
-        """Name the station by its own address, or else by the `presumed` one, or by none."""
-        source = self.ledger.own_address(headers, mac, victim.version) or presumed or type(victim)(0)
-        self.reports.tell(
-            kind, case, msgspec.structs.replace(headers, src_ip=source, dst_ip=victim, src_mac=mac), finding
-        )

@@ -10,9 +10,10 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from edge_ids.batch.addresses import Address
-from edge_ids.detectors.protocols.link.ledger import MAX_HOLDERS, Act, Entry, Ledger, LinkRule
+from edge_ids.detectors.protocols.link.ledger import MAX_HOLDERS, Act, Entry, Ledger
+from edge_ids.detectors.protocols.link.rule import LinkRule
 from edge_ids.detectors.protocols.link.suspicion import MEMORY_MS, POINTS, is_disputed, points_needed
-from edge_ids.detectors.protocols.memory import LONG_AGO, Recent, Table
+from edge_ids.detectors.protocols.memory import LONG_AGO, CappedTable, RecentKeys
 from edge_ids.detectors.protocols.reports import Reports
 from edge_ids.incidents.classes import SPOOFING
 from edge_ids.incidents.evidence import Finding
@@ -30,7 +31,7 @@ _TO_ALL = (Act.ANNOUNCEMENT, Act.ANSWER)
 class _Campaign:
     """One station's claims to one address, as made to one peer."""
 
-    points: Recent[int] = field(default_factory=lambda: Recent(MEMORY_MS, 32))
+    points: RecentKeys[int] = field(default_factory=lambda: RecentKeys(MEMORY_MS, 32))
     claims: int = 0
     counted_at: int = LONG_AGO
     counted_act: Act | None = None
@@ -47,7 +48,7 @@ class _Campaign:
 class Poisoning(LinkRule):
     def __init__(self, ledger: Ledger, reports: Reports) -> None:
         super().__init__(ledger, reports)
-        self._campaigns: Table[Hashable, _Campaign] = Table(2048)
+        self._campaigns: CappedTable[Hashable, _Campaign] = CappedTable(2048)
 
     def hear_claim(self, entry: Entry) -> None:
         claim, act, tenure, rivals = entry

@@ -4,8 +4,9 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from edge_ids.batch.addresses import Address
-from edge_ids.detectors.protocols.link.ledger import Ledger, LinkRule
-from edge_ids.detectors.protocols.memory import Recent, Table
+from edge_ids.detectors.protocols.link.ledger import Ledger
+from edge_ids.detectors.protocols.link.rule import LinkRule
+from edge_ids.detectors.protocols.memory import CappedTable, RecentKeys
 from edge_ids.detectors.protocols.reports import Reports
 from edge_ids.facts.fact import NO_MAC, Mac
 from edge_ids.facts.neighbours import RouterAdvertisement
@@ -30,19 +31,19 @@ class _Router:
 @dataclass(slots=True)
 class _Link:
     routers: dict[Mac, _Router]
-    sources: Recent[Hashable]
-    prefixes: Recent[Hashable]
+    sources: RecentKeys[Hashable]
+    prefixes: RecentKeys[Hashable]
 
 
 class RogueRouters(LinkRule):
     def __init__(self, ledger: Ledger, reports: Reports) -> None:
         super().__init__(ledger, reports)
-        self._links: Table[int, _Link] = Table(128)
+        self._links: CappedTable[int, _Link] = CappedTable(128)
 
     def hear_advertisement(self, advertisement: RouterAdvertisement) -> None:
         headers, time = advertisement.headers, advertisement.time
         link = self._links.use(headers.vlan_id) or self._links.add(
-            headers.vlan_id, _Link({}, Recent(_FLOOD_MS, 128), Recent(_FLOOD_MS, 256))
+            headers.vlan_id, _Link({}, RecentKeys(_FLOOD_MS, 128), RecentKeys(_FLOOD_MS, 256))
         )
         if self._is_flood(link, advertisement):
             return
@@ -89,25 +90,15 @@ class RogueRouters(LinkRule):
             return f"poses as {theirs.router} and withdraws it" if is_eviction else None
         if not theirs.lifetime or not (ours.lifetime or ours.router in ours.dns_servers):
             return None
-        agrees = set(ours.prefixes) <= set(theirs.prefixes) and set(ours.dns_servers) <= set(
-            theirs.dns_servers
-        )
+        agrees = {*ours.prefixes, *ours.dns_servers} <= {*theirs.prefixes, *theirs.dns_servers}
         station = self.ledger.station(ours.headers.vlan_id, ours.headers.src_mac)
-        is_router = (
-            station is not None and station.routes_since is not None and station.routes_since < accused.since
-        )
-        if is_router or (agrees and ours.prefixes):
+        if (station and station.routed_before(accused.since)) or (agrees and ours.prefixes):
             return None
-        if ours.preference > max(theirs.preference, 0) and (
-            accused.since > honest.since or self._routes(honest)
-        ):
+        is_later = accused.since > honest.since
+        if ours.preference > max(theirs.preference, 0) and (is_later or self._routes(honest)):
             return f"asks to be preferred to {theirs.router}"
         was_host = station is not None and accused.since - station.since >= 1_000 and self._routes(honest)
-        if (
-            not agrees
-            and accused.since > honest.since
-            and (was_host or accused.since - honest.since >= _SETTLED_MS)
-        ):
+        if is_later and not agrees and (was_host or accused.since - honest.since >= _SETTLED_MS):
             return f"has appeared beside {theirs.router} with other prefixes or name servers"
         return None
 

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 
-from edge_ids.detectors.protocols.link.ledger import Ledger, LinkRule
-from edge_ids.detectors.protocols.memory import Recent, Table
+from edge_ids.detectors.protocols.link.ledger import Ledger
+from edge_ids.detectors.protocols.link.rule import LinkRule
+from edge_ids.detectors.protocols.memory import CappedTable, RecentKeys
 from edge_ids.detectors.protocols.reports import Reports
 from edge_ids.facts.dhcp import Lease
 from edge_ids.facts.fact import Mac, is_unicast
@@ -23,7 +24,7 @@ class _Server:
     mac: Mac  # its address may be forged
     first: Lease
     latest: Lease
-    clients: Recent[bytes]
+    clients: RecentKeys[bytes]
     is_rogue: bool = False
 
     def came_before(self, other: "_Server") -> bool:
@@ -39,7 +40,7 @@ class _Server:
 class RogueServers(LinkRule):
     def __init__(self, ledger: Ledger, reports: Reports) -> None:
         super().__init__(ledger, reports)
-        self._links: Table[Hashable, dict[Mac, _Server]] = Table(128)
+        self._links: CappedTable[Hashable, dict[Mac, _Server]] = CappedTable(128)
 
     def hear_lease(self, lease: Lease) -> None:
         headers, mac = lease.headers, lease.headers.src_mac
@@ -51,7 +52,7 @@ class RogueServers(LinkRule):
         link = self._links.use(key) or self._links.add(key, {})
         if mac not in link and len(link) >= _MAX_SERVERS:
             link.popitem()  # the newest
-        server = link.setdefault(mac, _Server(mac, lease, lease, Recent(_RACE_MS, 64)))
+        server = link.setdefault(mac, _Server(mac, lease, lease, RecentKeys(_RACE_MS, 64)))
         server.latest = lease
         server.clients.discard(lease.client_id)
         server.clients.add(lease.client_id, lease.time)
@@ -129,7 +130,7 @@ class RogueServers(LinkRule):
             not server.is_rogue,
             self._has_own_address(server),
             all(each.first.time - since >= _SENIORITY_MS for each in others),
-            station is not None and station.routes_since is not None and station.routes_since < since,
+            station is not None and station.routed_before(since),
             all(server.came_before(each) for each in others),
             self.ledger.is_gateway(vlan, lease.server, own),
             lease.server.version == 4 and not _EDGE < lease.server.packed[3] < 255 - _EDGE,

@@ -8,8 +8,9 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from edge_ids.batch.addresses import Address
-from edge_ids.detectors.protocols.link.ledger import FORGED_SOURCES, Entry, Ledger, LinkRule
-from edge_ids.detectors.protocols.memory import Recent, Table
+from edge_ids.detectors.protocols.link.ledger import Entry, Ledger
+from edge_ids.detectors.protocols.link.rule import FORGED_SOURCES, LinkRule
+from edge_ids.detectors.protocols.memory import CappedTable, RecentKeys
 from edge_ids.detectors.protocols.reports import Reports
 from edge_ids.facts.dhcp import Lease, LeaseRequest
 from edge_ids.facts.fact import NO_MAC, is_invented
@@ -27,16 +28,20 @@ _RANDOM_PREFIXES = 5
 
 @dataclass(slots=True)
 class _Pool:
-    silent: Recent[bytes] = field(default_factory=lambda: Recent(_MEMORY_MS, _MAX_CLIENTS))
+    silent: RecentKeys[bytes] = field(default_factory=lambda: RecentKeys(_MEMORY_MS, _MAX_CLIENTS))
     server: Address | None = None
 
 
 class Starvation(LinkRule):
     def __init__(self, ledger: Ledger, reports: Reports) -> None:
         super().__init__(ledger, reports)
-        self._pools: Table[Hashable, _Pool] = Table(64)
-        self._requests: Table[bytes, LeaseRequest] = Table(8 * _MAX_CLIENTS)  # each client's first
-        self._clients: Table[Hashable, tuple[_Pool, bytes]] = Table(8 * _MAX_CLIENTS)  # by MAC and by address
+        self._pools: CappedTable[Hashable, _Pool] = CappedTable(64)
+        self._requests: CappedTable[bytes, LeaseRequest] = CappedTable(
+            8 * _MAX_CLIENTS
+        )  # each client's first
+        self._clients: CappedTable[Hashable, tuple[_Pool, bytes]] = CappedTable(
+            8 * _MAX_CLIENTS
+        )  # by MAC and by address
 
     def _pool(self, vlan: int, version: int) -> _Pool:
         return self._pools.use((vlan, version)) or self._pools.add((vlan, version), _Pool())

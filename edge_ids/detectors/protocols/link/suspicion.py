@@ -25,7 +25,7 @@ def points_needed(entry: Entry, ledger: Ledger, since: int) -> float:
         return _NEVER
     station = tenure.station
     has_other = station.has_other(claim.address)
-    was_router = station.routes_since is not None and station.routes_since <= tenure.since
+    was_router = station.routed_before(tenure.since + 1)
     of_gateway = not was_router and ledger.is_gateway(claim.headers.vlan_id, claim.address, rivals)
     if not rivals:  # the capture began in the midst of it, or the holder has kept quiet
         if tenure.founded or tenure.used or claim.manner is not Manner.ANSWERING:

@@ -4,12 +4,13 @@ from collections.abc import Hashable
 from itertools import islice
 
 from edge_ids.batch.addresses import Address
-from edge_ids.detectors.protocols.link.ledger import Act, Entry, Ledger, LinkRule
-from edge_ids.detectors.protocols.memory import Recent, Table
+from edge_ids.detectors.protocols.link.ledger import Act, Entry, Ledger
+from edge_ids.detectors.protocols.link.rule import LinkRule
+from edge_ids.detectors.protocols.memory import CappedTable, RecentKeys
 from edge_ids.detectors.protocols.reports import Reports
 from edge_ids.facts.fact import Headers, Mac
 from edge_ids.facts.icmp import Provoked
-from edge_ids.facts.neighbours import Probe
+from edge_ids.facts.neighbours import AddressProbe
 from edge_ids.incidents.classes import SCAN
 from edge_ids.incidents.evidence import Finding
 from edge_ids.incidents.scopes import Scope
@@ -24,7 +25,7 @@ _HYPERVISORS = (bytes.fromhex("005056c0"), bytes.fromhex("0a0027"))
 class Sweeps(LinkRule):
     def __init__(self, ledger: Ledger, reports: Reports) -> None:
         super().__init__(ledger, reports)
-        self._missing: Table[Hashable, Recent[Address]] = Table(512)
+        self._missing: CappedTable[Hashable, RecentKeys[Address]] = CappedTable(512)
 
     def hear_claim(self, entry: Entry) -> None:
         claim, act, tenure, _ = entry
@@ -38,7 +39,7 @@ class Sweeps(LinkRule):
         if not station.serves_leases and (not is_router or station.mac.startswith(_HYPERVISORS)):
             self._search(headers, station.mac, claim.peer, claim.address)
 
-    def hear_probe(self, probe: Probe) -> None:
+    def hear_probe(self, probe: AddressProbe) -> None:
         station = self.ledger.station(probe.headers.vlan_id, probe.mac)
         is_server = station is not None and (station.serves_leases or station.routes_since is not None)
         if probe.address.version == 4 and not is_server and not probe.address.is_link_local:
@@ -46,7 +47,7 @@ class Sweeps(LinkRule):
 
     def _search(self, headers: Headers, mac: Mac, target: Address, source: Address | None) -> None:
         key, time = (headers.vlan_id, mac), headers.time
-        missing = self._missing.use(key) or self._missing.add(key, Recent(_SLOW_MS, 2 * _AT_ONCE))
+        missing = self._missing.use(key) or self._missing.add(key, RecentKeys(_SLOW_MS, 2 * _AT_ONCE))
         is_new = target not in missing
         missing.add(target, time)
         if not self.reports.reaches(len(missing), _FAST) or self.reports.is_trusted(mac, source):
@@ -62,7 +63,7 @@ class Sweeps(LinkRule):
             finding = Finding(reason=reason, scope=Scope.SOURCE, count=case.total, targets=case.total)
             self.blame(SCAN, case, headers, finding, mac, target, presumed=source)
 
-    def _is_sweep(self, missing: Recent[Address], time: int) -> bool:
+    def _is_sweep(self, missing: RecentKeys[Address], time: int) -> bool:
         ages = [
             time - asked_at for _, asked_at in islice(missing, _AT_ONCE) if time - asked_at >= _PATIENCE_MS
         ]
