@@ -11,6 +11,7 @@ from edge_ids.batch.addresses import in_network
 from edge_ids.batch.arrays import Array
 from edge_ids.decode.packets import ARP, ICMP6, UDP
 from edge_ids.decode.traffic import Traffic
+from edge_ids.incidents.classes import SCAN, SPOOFING
 from edge_ids.incidents.events import Event
 from edge_ids.response.ring import DHCP_PORTS, DNS_PORT, NEIGHBOUR_DISCOVERY, Ring
 
@@ -109,15 +110,15 @@ def _takes_part(rows: Array, event: Event) -> Array:
             in_network(rows, "src_ip", ip_network(address)) | in_network(rows, "dst_ip", ip_network(address))
         )
 
-    if event.sources > 1 and event.attack_class != "spoofing":
+    if event.sources > 1 and event.attack_class != SPOOFING.name:
         return involves(event.dest_ip)
     own = involves(event.src_ip) & (involves(event.dest_ip) if event.targets == 1 else True)
-    if event.attack_class not in ("scan", "spoofing"):
+    if event.attack_class not in (SCAN.name, SPOOFING.name):
         return np.asarray(own)
     # Sweeps and forged claims are made of ARP, neighbour discovery and DHCP, in any address's name.
     is_local = (rows["ether_type"] == ARP) | (rows["protocol"] == UDP) & np.isin(rows["dst_port"], DHCP_PORTS)
     is_local |= (rows["protocol"] == ICMP6) & np.isin(rows["icmp_type"], NEIGHBOUR_DISCOVERY)
-    if event.attack_class == "spoofing":  # the honest claims too, to hold the forged ones against
+    if event.attack_class == SPOOFING.name:  # the honest claims too, to hold the forged ones against
         return np.asarray(is_local)
     mac = np.void(bytes.fromhex((event.src_mac or "00" * 6).replace(":", "")))
     return np.asarray(own | is_local & ((rows["src_mac"] == mac) | (rows["dst_mac"] == mac)))

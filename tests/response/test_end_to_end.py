@@ -16,7 +16,7 @@ import dpkt
 import pytest
 
 from edge_ids.site.store import inventory
-from edge_ids.site.store.database import opened
+from edge_ids.site.store.database import STORE_FILE, opened
 from tests.response.lan import GATEWAY_MAC, WEB_PORT
 from tests.support.daemon import COMMAND, Daemon
 from tests.support.mosquitto import Mosquitto
@@ -156,3 +156,12 @@ def test_a_crash_loses_no_device_and_ends_its_incidents(lan, run, on_gateway, tm
     assert on_gateway("incidents", "--json") == [incident | {"state": "ended"}]
     (after,) = on_gateway("devices", lan.suspect.address, "--json")
     assert after["first_seen"] == before["first_seen"] < after["last_seen"]
+
+
+def test_a_damaged_store_shows_in_health_and_alerts_go_on(lan, run, on_gateway, tmp_path):
+    (tmp_path / "state").mkdir()
+    (tmp_path / "state" / STORE_FILE).write_bytes(b"no database" * 1000)
+    daemon = run()
+    daemon.problem("site store was damaged")
+    lan.suspect.scan(lan.gateway)
+    assert until(lambda: on_gateway("incidents", "--json"))[0]["src_ip"] == lan.suspect.address
