@@ -22,7 +22,7 @@ deep: $(VENV)/.deep
 # Rebuilds the built-in model from the scenarios and the train split.
 model: $(VENV)/.select
 	$(BIN)/edge-ids select --captures $(or $(EDGE_IDS_TEST_DATA),$(error set EDGE_IDS_TEST_DATA))/captures/manifest.csv \
-		--leave-out c2 --leave-out exfiltration --scenarios 100 --out edge_ids/model/built_in.onnx
+		--leave-out c2 --leave-out exfiltration --out edge_ids/model/built_in.onnx
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

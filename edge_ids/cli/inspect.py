@@ -75,6 +75,8 @@ def _describe(model: "Model") -> Iterator[tuple[str, str]]:
         yield "Daemon", refusal
     else:
         evidence = "".join(f"{needed:.0f} for {name}, " for name, needed in limits.evidence.items())
+        if floors := ", ".join(f"{name} {level:g}" for name, level in limits.floors.items()):
+            yield "Scoring", f"a flow once it reaches one of: {floors}"
         yield "Flagging", f"a flow at {limits.confidence:.0%} confidence"
         yield "Alerting", f"at evidence of {evidence}{limits.default_evidence:.0f} by default"
         yield "", f"evidence fades in {limits.memory_seconds:g} s"

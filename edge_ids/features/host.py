@@ -10,7 +10,6 @@ from edge_ids.batch.windows import Windows
 from edge_ids.features.flow import ratio
 from edge_ids.features.scopes import SCOPES, FlowColumns, ScopedFlows, Table
 from edge_ids.features.series import SERIES
-from edge_ids.flows.snapshots import Flows
 
 HORIZONS = {"short": 5.0, "long": 300.0}
 UPWARD = "upward"  # a formula may read this beside the sums
@@ -63,12 +62,10 @@ _MEASURES = {
     "half_open": Measure("flows", "Accepted SYNs that were not followed up,", ("half_open",)),
     "futile": Measure("services", "Distinct services among futile flows", ("futile_services",)),
     "futile_known": Measure("ports", "Distinct service ports among futile flows", ("futile_known",)),
-    "futile_ports": Measure("ports", "Distinct ports among futile flows", ("futile_ports",)),
     "futile_share": Measure(
         "share", "Futile share of the distinct services among flows", ("futile_services", "services"), _share
     ),
     "futile_flows": Measure("flows", "New futile flows", ("futile_flows",)),
-    "futile_back": Measure("flows", "New futile flows", (UPWARD, "flows_down", "flows_up"), np.where),
     "futile_packets": Measure("packets", "Packets of futile flows", ("futile_packets",)),
     "crafted": Measure("flows", "New futile flows with impossible TCP flags", ("malformed",)),
     "mean_payload": Measure("bytes", "Payload for each packet", ("payload", "packets"), _share),
@@ -84,7 +81,6 @@ _MEASURES = {
 _OFFERED = {
     (Table("source"), "short"): "flows hosts",
     (Table("source"), "long"): "flows bytes hosts failed unanswered refused",
-    (Table("source", futile_only=True), "long"): "futile futile_ports",
     (
         Table("target"),
         "short",
@@ -97,7 +93,6 @@ _OFFERED = {
     (Table("service"), "long"): "flows packets unanswered brief held open logins half_open "
     "mean_payload reply_payload interval irregularity",
     (Table("reverse"), "short"): "opened",
-    (Table("reverse", futile_only=True), "long"): "futile_back",
     (Table("sweep"), "short"): "targets",
     (Table("sweep"), "long"): "targets failed unanswered futile futile_share",
 }
@@ -159,11 +154,11 @@ class HostWindows:
     def evicted(self) -> int:
         return sum(windows.evicted for windows in self._windows.values())
 
-    def update(self, flows: Flows, columns: FlowColumns | None = None) -> Columns:
+    def update(self, columns: FlowColumns) -> Columns:
         """Count snapshots, which come in time order, and return each feature as it stood at each."""
         if not self._features:
             return {}
-        batch = ScopedFlows(flows, FlowColumns(flows) if columns is None else columns, self._windows)
+        batch = ScopedFlows(columns, self._windows)
         sums = {}
         for (table, horizon), series in self._series.items():
             amounts = {name: SERIES[name](batch, horizon) for name in series}

@@ -33,18 +33,18 @@ class FlowColumns(dict[str, Array]):
     """The fields of snapshots, each copied out once: reading one in place strides over the whole record."""
 
     def __init__(self, flows: Flows) -> None:
-        self._flows = flows
+        self.flows = flows
 
     def __missing__(self, name: str) -> Array:
-        column = self[name] = np.ascontiguousarray(self._flows[name])
+        column = self[name] = np.ascontiguousarray(self.flows[name])
         return column
 
 
 class ScopedFlows:
     """One batch of snapshots and its visits to the tables, each made when first needed."""
 
-    def __init__(self, flows: Flows, columns: FlowColumns, tables: dict[Table, Windows]) -> None:
-        self.columns = columns
+    def __init__(self, columns: FlowColumns, tables: dict[Table, Windows]) -> None:
+        self.columns, flows = columns, columns.flows
         self.new = snapshots.is_new(flows)
         self._tables = tables
         self._src, self._dst = hash_host(flows, "src_ip"), hash_host(flows, "dst_ip")

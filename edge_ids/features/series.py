@@ -96,7 +96,6 @@ SERIES: dict[str, Callable[[ScopedFlows, float], Array]] = {
     "futile_known": lambda b, horizon: (
         _futile_services(b, horizon) * ports.SERVICES.holds(b.columns["dst_port"])
     ),
-    "futile_ports": lambda b, horizon: b.novelty("sweep", horizon) * b.new,
     "half_open": lambda b, _: b.new & b.futile & handshake(b.columns),
     "flows_up": lambda b, _: b.new & b.upward,
     "flows_down": lambda b, _: b.new & ~b.upward,

@@ -44,6 +44,9 @@ class Thresholds(msgspec.Struct, frozen=True):
     memory_seconds: Positive = 60.0  # evidence fades by a factor of e in this time
     evidence: dict[str, Positive] = {}  # by alert class
     default_evidence: Positive = 20.0
+    floors: dict[
+        str, float
+    ] = {}  # by host feature; if any, a flow is scored only once it reaches one
 
 
 class Training(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -90,6 +93,8 @@ class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
             raise ValueError(f"`inputs` must be 1 to {MAX_INPUTS} different names")
         if not 2 <= len(self.classes) == len(self.alert_classes) <= MAX_CLASSES:
             raise ValueError(f"`classes` and `alert_classes` must both have 2 to {MAX_CLASSES} names")
+        if not set(self.thresholds.floors) <= set(self.inputs):
+            raise ValueError("`floors` must name inputs")
         if len(self.mask) != len(self.candidates):
             raise ValueError("`mask` and `candidates` differ in length")
 

@@ -1,7 +1,5 @@
 """Runs a model on flow snapshots and sorts the suspicious ones by family."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from edge_ids.batch.arrays import Array, group
@@ -50,22 +48,10 @@ class Scorer:
 
     def judge(self, flows: Flows) -> tuple[Array, Array]:
         """As `classify`, for the next snapshots of a stream."""
-        verdicts, confidences = zip(
-            *(self.classify(rows) for _, rows in self.extractor.extract(flows)), strict=True
-        )
-        return np.concatenate(verdicts), np.concatenate(confidences)
-
-    def flag(self, flows: Flows) -> Iterator[tuple[str, Flows, Array]]:
-        """The suspicious snapshots of each family, with the confidence in each."""
-        for piece, features in self.extractor.extract(flows):
-            verdict, confidence = self.classify(features)
-            for index in np.flatnonzero(np.bincount(verdict + 1)[1:]):
-                rows = np.flatnonzero(verdict == index)
-                yield (
-                    self.families[index],
-                    piece if len(rows) == len(piece) else piece.take(rows),
-                    confidence[rows],
-                )
+        verdicts, confidences = np.full(len(flows), -1), np.zeros(len(flows), np.float32)
+        for rows, features in self.extractor.extract_from_floors(flows, self.model.info.thresholds.floors):
+            verdicts[rows], confidences[rows] = self.classify(features)
+        return verdicts, confidences
 
 
 def weights(flows: Flows, name: str) -> Array:

@@ -1,6 +1,10 @@
 """Boosted trees that say whether a flow is an attack, and a small forest that says which.
 
 Boosting every class would be as good, but takes five times the trees, and the gateway walks them all.
+
+Other hosts' traffic can only raise the counts at a flow's target. The boosted trees may only grow more
+suspicious as those rise, and the forest does not see them. So other hosts can neither clear a flagged flow
+nor change its class.
 """
 
 from collections.abc import Sequence
@@ -29,8 +33,8 @@ class BoostedTrees:
     @classmethod
     def fit(cls, rows: Array, labels: Array, weights: Array, seed: int, names: Sequence[str]) -> Self:
         """Class 0 is normal. `names` are the columns', in the catalogue or not."""
-        attack, hosts = labels > 0, [HOST_FEATURES.get(name) for name in names]
-        own = np.array([not (feature and feature.shared) for feature in hosts])
+        attack = labels > 0
+        shared = np.array([name in HOST_FEATURES and HOST_FEATURES[name].shared for name in names])
         detector = HistGradientBoostingClassifier(
             max_iter=_ROUNDS,
             learning_rate=0.2,
@@ -39,7 +43,7 @@ class BoostedTrees:
             min_samples_leaf=10,
             l2_regularization=10,
             max_features=0.35,
-            monotonic_cst=[int(bool(feature and feature.rises_with_harm)) for feature in hosts],
+            monotonic_cst=shared.astype(int),
             early_stopping=False,
             random_state=seed,
         )
@@ -48,7 +52,7 @@ class BoostedTrees:
         )
         with threadpool_limits(1):  # on a busy machine OpenMP's threads mostly wait for each other
             detector.fit(rows, attack, weights)
-        return cls(Trees(detector), Trees(namer.fit(rows[attack] * own, labels[attack], weights[attack])))
+        return cls(Trees(detector), Trees(namer.fit(rows[attack] * ~shared, labels[attack], weights[attack])))
 
     def scores(self, rows: Array) -> Array:
         with threadpool_limits(1):

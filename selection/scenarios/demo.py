@@ -4,8 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_ids.decode.packets import UDP
-from selection.scenarios import everyday, messages
+from selection.scenarios import everyday
 from selection.scenarios.attacks import ATTACKS
 from selection.scenarios.link import take_lease
 from selection.scenarios.lookalikes import LOOKALIKES
@@ -40,7 +39,7 @@ def write_demo(path: Path, seed: int) -> list[str]:
     for number, (name, maker) in enumerate(_DEVICES.items()):
         device = site.first_device + number
         site.makers[device] = maker
-        take_lease(site, number / 10, device, name)
+        take_lease(site, 0, device, name)
         _report_to_cloud(site, device, f"{name.rpartition('-')[2]}.example.com")
     lines = []
     for name in _ATTACKS:
@@ -61,8 +60,9 @@ def write_demo(path: Path, seed: int) -> list[str]:
 
 
 def _report_to_cloud(site: Site, device: int, domain: str) -> None:
-    server, times = site.outsider(), 2 + site.throughout(site.between(30, 120), 0.5)
-    queries = site.open(times, device, site.gateway, 53, UDP)
-    queries.say(messages.dns_query(domain)).say(messages.dns_answer(domain, server.to_bytes(4)), back=True)
-    reports = site.open(queries.time, device, server, 443).connect().start_tls()
+    server, times = (
+        everyday.cloud_server(site, device, domain),
+        2 + site.throughout(site.between(30, 120), 0.5),
+    )
+    reports = site.open(times, device, server, 443).connect().start_tls()
     reports.ask(site.count(100, 5000), site.count(100, 1000)).close()

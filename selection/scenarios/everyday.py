@@ -1,10 +1,12 @@
 """What devices and people do on any small network."""
 
 import numpy as np
+from dpkt import dns
 
 from edge_ids.batch.arrays import Array
 from edge_ids.decode.packets import ACK, ICMP, UDP
 from selection.scenarios import messages
+from selection.scenarios.pcap import address_of
 from selection.scenarios.site import BROADCAST, ECHO_REPLY, ECHO_REQUEST, MDNS_GROUP, SSDP_GROUP, Site
 from selection.scenarios.traffic import Conversations, Values
 
@@ -16,6 +18,16 @@ def look_up(site: Site, times: Array, client: Values, server: Values | None = No
         queries.packet(payload=asked).packet(
             payload=asked + site.around(70, len(queries), 0.7) % 900, back=True
         )
+
+
+def cloud_server(site: Site, device: int, domain: str = "cloud.example.com") -> int:
+    """An outsider that the device looks up by name as the capture begins."""
+    server, queries = site.outsider(), site.open(0.05, device, site.gateway, 53, UDP)
+    queries.round_trip = 0
+    for kind, ipv6 in ((dns.DNS_A, False), (dns.DNS_AAAA, True)):
+        answer = messages.dns_answer(domain, address_of(server, ipv6).packed, kind)
+        queries.say(messages.dns_query(domain, kind)).say(answer, back=True)
+    return server
 
 
 def ping(
@@ -32,8 +44,12 @@ def log_in_to_broker(site: Site, sessions: Conversations) -> Conversations:
     return sessions.connect().say(login).say(messages.mqtt_connack(0), back=True).packet(ACK)
 
 
-def log_in_by_ssh(site: Site, sessions: Conversations) -> Conversations:
-    """Up to the first password or key. The sizes span old, small and post-quantum implementations."""
+def log_in_by_ssh(site: Site, sessions: Conversations) -> int:
+    """Up to the first password or key. The sizes span old, small and post-quantum implementations.
+
+    Returns the size of the shortest encrypted message, which depends on the cipher.
+    """
+    least = site.pick(28, 28, 36, 48, 68)
     share = site.pick(48, 48, 80, 272, 1208, 1232)
     sessions.connect().say(site.pick(*messages.SSH_BANNERS)).say(site.pick(*messages.SSH_BANNERS), back=True)
     sessions.ask(site.count(300, 1600), site.count(450, 1150))
@@ -42,10 +58,10 @@ def log_in_by_ssh(site: Site, sessions: Conversations) -> Conversations:
     sessions.ask(share, share + site.count(200, 850))
     if site.chance(0.6):
         sessions.send(16)
-    sessions.ask(site.count(44, 68), site.count(28, 52))
+    sessions.ask(least + 16, least + 16)
     if site.chance(0.7):  # asks which methods there are
-        sessions.ask(site.count(52, 84), site.count(44, 84))
-    return sessions
+        sessions.ask(least + 40, least + 24)
+    return least
 
 
 def use_service(site: Site, server: int, clients: Array) -> None:
@@ -107,8 +123,9 @@ def sensors(site: Site, count: int | None = None) -> None:
 
 
 def keep_alives(site: Site) -> None:
+    device = site.device()
     link = site.open(
-        0, site.device(), site.outsider(), site.pick(443, 8883, 1883, 5223, 22, site.high_port())
+        0.1, device, cloud_server(site, device), site.pick(443, 8883, 1883, 5223, 22, site.high_port())
     )
     if site.chance(0.5):
         link.connect().start_tls()
@@ -120,7 +137,8 @@ def keep_alives(site: Site) -> None:
 
 
 def udp_heartbeats(site: Site) -> None:
-    port, device, server = site.high_port(), site.device(), site.outsider()
+    port, device = site.high_port(), site.device()
+    server = cloud_server(site, device)
     fixed = site.high_port() if site.chance(0.6) else None
     beats = site.open(site.throughout(site.between(1, 120)), device, server, port, UDP, fixed)
     beats.packet(payload=site.count(4, 400))
@@ -131,7 +149,9 @@ def udp_heartbeats(site: Site) -> None:
 def cloud_reports(site: Site) -> None:
     device, times = site.device(), site.throughout(site.between(8, 600), site.between(0.005, 1))
     look_up(site, times, device)
-    reports = site.open(times + 0.1, device, site.outsider(), site.pick(443, 443, 80, 8443)).connect()
+    reports = site.open(
+        times + 0.1, device, cloud_server(site, device), site.pick(443, 443, 80, 8443)
+    ).connect()
     if site.chance(0.8):
         reports.start_tls()
     reports.ask(site.around(site.between(100, 20_000), len(times), 0.1), site.count(100, 5000)).close()

@@ -185,8 +185,8 @@ class Conversations:
         return self.wait(self.round_trip / 2)
 
     def syn(self, tries: int = 1, gap: float = 1.0, options: int | None = None) -> Self:
-        """With retransmissions at doubling gaps. Nearly every network stack sends some options."""
-        usual = 0 if self.traffic.chance(0.02) else self.traffic.pick(4, 8, 12, 20, 20, 24)
+        """With retransmissions at doubling gaps. Only the smallest network stacks send no options."""
+        usual = 0 if self.traffic.chance(0.1) else self.traffic.pick(4, 8, 12, 20, 20, 24)
         self.at(gap * (2.0 ** np.arange(tries) - 1)).packet(
             SYN, options=usual if options is None else options
         )

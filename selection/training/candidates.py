@@ -27,7 +27,10 @@ _KIND_OF_FLOW = (
 # Each is all that shows one kind of attack, which has too few of the search's rows to be safe from its luck.
 _SIGNS = (
     *("pair_futile_long", "pair_futile_known_long", "pair_crafted_long"),
-    *("sweep_futile_long", "sweep_futile_share_long", "source_futile_ports_long", "reverse_futile_back_long"),
+    *(
+        "sweep_futile_long",
+        "sweep_futile_share_long",
+    ),
     *("service_flows_short", "service_packets_short", "service_open_long", "service_logins_long"),
     *("target_futile_long", "target_futile_packets_short", "target_flows_short", "target_logins_long"),
 )
@@ -35,9 +38,9 @@ _DETAILS = (
     *("answered", "refused", "handshake", "malformed", "opened_by_syn", "opened_by_reply"),
     *("src_packets", "dst_packets", "dst_messages"),
     *("src_mean_payload", "src_max_payload", "dst_max_payload"),
-    *("source_futile_long", "target_futile_flows_short", "target_flows_long"),
+    *("target_futile_flows_short", "target_flows_long"),
     *("service_flows_long", "service_bytes_short", "service_half_open_long"),
-    *("service_mean_payload_long", "service_reply_payload_long", "service_irregularity_long"),
+    "service_irregularity_long",
 )
 ALWAYS_KEPT = (*_KIND_OF_FLOW, *_SIGNS)
 CANDIDATES = [*ALWAYS_KEPT, *_DETAILS]

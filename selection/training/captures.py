@@ -3,11 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from edge_ids.errors import EdgeIdsError
 from edge_ids.incidents.classes import NORMAL, SPOOFING, family
-from edge_ids.model.file import Thresholds, Training
+from edge_ids.model.file import Model, Thresholds, Training
 from selection.data.manifest import Capture, label_of, read_manifest
 from selection.models.classifiers import BOOSTED_TREES
 from selection.options import SearchOptions
@@ -16,11 +17,13 @@ from selection.scenarios import BENIGN_SCENARIOS
 from selection.scenarios.attacks import ATTACKS_BY_SHAPE
 from selection.training.calibration import UNSEEN_NUMBERS, calibrate
 from selection.training.candidates import ALWAYS_KEPT, CANDIDATES
+from selection.training.floors import floors_of
 from selection.training.pool import Pool, fitness_of, problem_of
 from selection.training.recipe import Material, Selection, make_model
 from selection.training.rows import SampledRows, sample_rows
 from selection.training.sources import CaptureSource, Scenario, for_each, scenarios
 
+DEFAULT_VARIANTS = 60
 _ROWS_OF_A_SCENARIO, _ROWS_OF_A_CAPTURE = 100, 500
 _START = Thresholds(confidence=0.8, memory_seconds=120.0)
 _QUIET_SHARE = 0.98
@@ -34,7 +37,7 @@ def select_on_captures(
     optimizer: str,
     classifier: str | None,
     *,
-    variants: int = 60,
+    variants: int = DEFAULT_VARIANTS,
     left_out: Collection[str] = (),
 ) -> Selection:
     """`variants` is the number of captures generated of each scenario, and `left_out` are labels."""
@@ -81,6 +84,12 @@ def material_of(sampled: Mapping[CaptureSource, SampledRows], options: SearchOpt
     numbers = range(UNSEEN_NUMBERS, UNSEEN_NUMBERS + 1 + variants // _TRAINED_FOR_EACH_FRESH)
     fresh = scenarios(BENIGN_SCENARIOS, options.seed, numbers)
     benign = [*fresh, *(capture for capture in captures if capture.label == NORMAL)]
+
+    def thresholds_of(model: Model) -> Thresholds:
+        rows = pool.rows[:, [CANDIDATES.index(name) for name in model.info.inputs]]
+        start = msgspec.structs.replace(_START, floors=floors_of(model, rows, pool.labels))
+        return calibrate(model, start, benign, _QUIET_SHARE)
+
     return Material(
         problem=problem_of(pool, classes, options),
         rows=len(pool.rows),
@@ -89,7 +98,7 @@ def material_of(sampled: Mapping[CaptureSource, SampledRows], options: SearchOpt
         always_kept=ALWAYS_KEPT,
         fitness=fitness_of,
         thresholds=_START,
-        calibrate=lambda model: calibrate(model, _START, benign, _QUIET_SHARE),
+        calibrate=thresholds_of,
     )
 
 

@@ -14,6 +14,8 @@ from edge_ids.capture.files import CaptureFiles
 from edge_ids.errors import EdgeIdsError
 from edge_ids.features.catalogue import Extractor
 from edge_ids.features.flow import bare_syn, closed, futile, handshake
+from edge_ids.features.host import HostWindows
+from edge_ids.features.scopes import FlowColumns
 from edge_ids.flows import snapshots as snapshot
 from edge_ids.flows.meter import Meter
 from edge_ids.flows.snapshots import Flows
@@ -30,12 +32,12 @@ from selection.training.levels import Levels
 # An attack's first flows look like anyone's, and would teach the model to flag a lone failed connection.
 # They are left out until this many flows, or what weighs as much, have piled up in this many seconds.
 _WARM_UP = {
-    SCAN.name: (6, 300),
     FLOOD: (15, 60),
     BRUTEFORCE.name: (5, 300),
     C2.name: (6, 300),
     EXFILTRATION.name: (5, 300),
 }
+_LEAST_EXTENT = {"pair_futile_long": 6, "sweep_futile_long": 6, "pair_crafted_long": 2}  # of a scan
 _LONG_FLOW_PACKETS = 20
 _MOST_WEIGHT = 10
 
@@ -86,6 +88,7 @@ class _TellingRows:
         self._name, self._elapsed = name, 0.0
         self._least, seconds = _WARM_UP.get(name, (0, 1))
         self._levels = Levels(name, seconds, Scope.TARGET if name == BRUTEFORCE.name else None)
+        self._extents = HostWindows(list(_LEAST_EXTENT))
 
     def among(self, flows: Array, hostile: Array) -> tuple[Array, Array]:
         """Their numbers, and how far the attack has come at each."""
@@ -100,7 +103,11 @@ class _TellingRows:
         amounts = self._amounts(flows)
         progress = self._elapsed + np.cumsum(amounts)
         self._elapsed = float(progress[-1])
-        warm = self._levels.add(flows, amounts) >= self._least
+        if self._name == SCAN.name:
+            extents = self._extents.update(FlowColumns(flows))
+            warm = np.any([extents[name] >= least for name, least in _LEAST_EXTENT.items()], axis=0)
+        else:
+            warm = self._levels.add(flows, amounts) >= self._least
         return rows[warm], np.maximum(progress[warm], 1)
 
     def _amounts(self, flows: Flows) -> Array:
@@ -113,9 +120,9 @@ class _TellingRows:
 
 def _flood_amounts(flows: Flows) -> Array:
     """Honest clients open a hundred connections that fail or stay open, and several hundred that work."""
-    failed = futile(flows)
-    odd = bare_syn(flows) | is_crafted(flows) | failed & handshake(flows)
-    each = np.select([odd, failed, handshake(flows) & ~closed(flows)], [1, 0.12, 0.22], 0.045)
+    failed, held = futile(flows), handshake(flows) & ~closed(flows)
+    odd = is_crafted(flows) | failed & handshake(flows)
+    each = np.select([odd, bare_syn(flows), failed, held], [1, 0.2, 0.12, 0.22], 0.045)
     volume = (weights(flows, FLOOD) - 1) * (flows["src_packets"] > _LONG_FLOW_PACKETS)
     return np.asarray(each * snapshot.is_new(flows) + volume)
 

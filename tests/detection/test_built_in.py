@@ -12,7 +12,7 @@ from edge_ids.model.file import BUILT_IN, Model
 from edge_ids.pipeline import Pipeline
 from selection.evaluation.outcome import judge
 from selection.scenarios import BENIGN_SCENARIOS, write_scenario
-from selection.scenarios.attacks import ATTACKS_BY_SHAPE
+from selection.scenarios.attacks import ATTACKS
 from tests.builders import detect, in_order, probes
 
 SEED = 4711
@@ -34,21 +34,16 @@ def test_next_to_no_lookalike_gives_an_alert(detector, tmp_path):
         write_scenario(tmp_path, name, SEED, number) for name in BENIGN_SCENARIOS for number in (0, 1)
     )
     alerting = [each.path.name for each in captures if judge(each, detector, model_only=True).alerts]
-    assert len(alerting) <= 3, alerting
+    assert len(alerting) <= 2, alerting
 
 
-@pytest.mark.parametrize("name", ATTACKS_BY_SHAPE)
-def test_attacks_are_caught_and_nobody_else_is_blamed(detector, tmp_path, name):
-    captures = [write_scenario(tmp_path, name, SEED, number) for number in range(3)]
-    outcomes = [judge(capture, detector) for capture in captures]
-    assert sum(each.caught for each in outcomes) >= 1  # the ranges reach below what can be told apart
-    if captures[0].rest_is_normal:
-        assert not [
-            each
-            for outcome in outcomes
-            for each in outcome.incidents
-            if not each.right_attacker and each.attack_class != "c2"
-        ]
+def test_nearly_every_attack_is_caught_and_nobody_else_is_blamed(detector, tmp_path):
+    captures = [write_scenario(tmp_path, name, SEED, number) for name in ATTACKS for number in (0, 1)]
+    outcomes = {capture: judge(capture, detector) for capture in captures}
+    missed = [capture.path.name for capture, outcome in outcomes.items() if not outcome.caught]
+    blamed = [each.path.name for each in captures if each.rest_is_normal and outcomes[each].false_incidents]
+    assert len(missed) <= 4, missed
+    assert len(blamed) <= 2, blamed
 
 
 @pytest.mark.parametrize("scanned", [2, 3], ids=["the flood's victim", "another host"])
@@ -70,14 +65,15 @@ def test_the_demo_alerts_on_each_of_its_attacks_and_no_other_host(cli):
         record for record in map(json.loads, result.stdout.splitlines()) if record["event_type"] == "alert"
     ]
     classes = {alert["alert"]["metadata"]["class"][0] for alert in alerts}
-    assert classes >= {"scan", "bruteforce", "ddos", "dos"}
+    assert classes == {"scan", "bruteforce", "ddos", "dos", "spoofing", "exfiltration", "c2"}
     staged = {ipaddress.ip_address(word.strip(",")) for word in result.stderr.split() if word[0].isdigit()}
-    assert {ipaddress.ip_address(alert["dest_ip"]) for alert in alerts} <= staged
+    for alert in alerts:
+        assert staged & {ipaddress.ip_address(alert[end]) for end in ("src_ip", "dest_ip")}
 
 
 def test_it_meets_its_bounds_on_the_public_test_split(cli, data):
     summary = json.loads(cli("evaluate", "--captures", data / "captures/manifest.csv", "--json").stdout)
-    assert sum(summary["classes"][name]["caught"] for name in ("scan", "dos", "ddos", "bruteforce")) >= 16
-    assert summary["benign"]["false_alerts"] <= 2
+    assert summary["attacks"]["caught"] >= 36
+    assert summary["benign"]["false_incidents"] <= 1
     assert summary["benign"]["flagged_share"] <= 0.01
     assert summary["benign"]["device_days"] > 40

@@ -83,3 +83,55 @@ def test_a_spoofed_flood_does_not_flush_out_a_slow_sweep():
     hosts = np.concatenate([matrix[:, 0] for _, matrix in extractor.extract(flows)])
     assert extractor.hosts.evicted > 3 * MAX_KEYS
     assert hosts[flows["protocol"] == ICMP] == pytest.approx([1, 2, 3], rel=0.07)
+
+
+@pytest.mark.parametrize(
+    ("sent", "futile"),
+    [
+        ("S", True),
+        ("S r", True),
+        ("S sa R", True),
+        ("S sa A", False),
+        ("S A P", False),  # the requests alone
+        ("SA A P", False),  # the replies alone
+        ("SA SA", True),
+        ("A r", True),
+        ("P", False),  # an upload that was picked up midway
+    ],
+)
+def test_a_futile_connection_is_told_from_either_direction(sent, futile):
+    """Capitals are the source's packets."""
+    flags = {"s": SYN, "sa": SYN | ACK, "a": ACK, "p": ACK, "r": RST}
+    back = {"src": 2, "dst": 1, "src_port": 80, "dst_port": 40_000}
+    stream = [
+        packets(
+            [1000 + turn],
+            tcp_flags=flags[word.lower()],
+            payload_size=9 * (word == "P"),
+            **back if word.islower() else {},
+        )
+        for turn, word in enumerate(sent.split())
+    ]
+    assert features(metered(in_order(*stream)), ["futile", "pair_futile_long"]).tolist() == [[futile, futile]]
+
+
+def test_connections_count_as_open_until_they_close():
+    clients, back = 2000 + np.arange(40), {"src": 2, "dst": 1, "src_port": 80}
+    stream = in_order(
+        packets(np.full(40, 1000), src_port=clients, tcp_flags=SYN),
+        packets(np.full(40, 1001), dst_port=clients, tcp_flags=SYN | ACK, **back),
+        packets(np.full(30, 4000), src_port=clients[:30], tcp_flags=RST),
+    )
+    held = features(metered(stream), ["service_open_long"])[:, 0]
+    assert (held[39], held[-1]) == pytest.approx((40, 10), rel=0.07)
+
+
+def test_floors_pick_rows_but_every_row_is_counted():
+    flows, names = metered(chatter(0, 2000)), ["src_packets", "target_flows_short", "pair_futile_long"]
+    whole = features(flows, names)
+    ((rows, picked),) = Extractor(names).extract_from_floors(
+        flows, {"target_flows_short": 3, "pair_futile_long": 2}
+    )
+    assert 0 < len(rows) < len(flows)
+    assert rows.tolist() == np.flatnonzero((whole[:, 1] >= 3) | (whole[:, 2] >= 2)).tolist()
+    assert np.array_equal(picked, whole[rows])

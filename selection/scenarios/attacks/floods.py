@@ -28,7 +28,7 @@ def _senders(site: Site, times: Array, distributed: bool) -> tuple[int | None, V
 def syn_flood(site: Site, distributed: bool) -> Parties:
     """SYNs without options, or that never follow up an answer, give a flood away at a lower rate."""
     options, served = site.pick(0, 0, 0, 4, 20), site.chance(0.5)
-    slowest = 15 if distributed else 8 if served or not options else 40
+    slowest = 15 if distributed else 8 if served else 40 if options else 18
     times = attack_times(site, site.count(200, 8000), _rate(site, slowest), 300)
     victim, (attacker, senders) = site.device(), _senders(site, times, distributed)
     ports = (
@@ -70,15 +70,15 @@ def udp_flood(site: Site, distributed: bool) -> Parties:
 
 
 def one_flow_udp_flood(site: Site) -> Parties:
-    """From one socket or a few. Video is as fast, but varies in size, and stops when it is turned away."""
-    rejected, same_size = site.chance(0.4), site.chance(0.85)
-    slowest = 200 if rejected else 1100 if same_size else 6000
+    """From one socket or a few. Video is as fast, but varies in size."""
+    same_size = site.chance(0.85)
+    slowest = 1100 if same_size else 6000
     times = attack_times(site, site.count(4000, 25_000), _rate(site, slowest), 300)
     attacker, victim, sockets = intruder(site), site.anyone(), site.ephemeral(site.pick(1, site.count(1, 20)))
     flood = site.open(times, attacker, victim, service_port(site), UDP, site.rng.choice(sockets, len(times)))
     size = site.pick(site.count(1, 100), site.count(100, 1472), 1024)
     flood.packet(payload=size if same_size else site.rng.integers(0, size + 1, len(flood)))
-    if rejected:
+    if site.chance(0.4):
         unreachable(site, flood, size)
     return Parties(attacker, victim)
 

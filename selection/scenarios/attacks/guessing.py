@@ -82,12 +82,12 @@ def binary_password_guessing(site: Site) -> Parties:
 
 
 def _guess_by_ssh(site: Site, tries: Conversations) -> None:
-    log_in_by_ssh(site, tries)
-    guess, refusal, delay = site.count(68, 150), site.count(44, 84), site.between(1, 4)
+    least = log_in_by_ssh(site, tries)
+    guess, refusal, delay = least + site.count(48, 100), least + site.pick(24, 32, 48), site.between(1, 4)
     for _ in range(site.pick(1, 1, 2, 3, 3, 6)):
         tries.ask(guess, refusal, delay)
     if site.chance(0.4):
-        tries.send(site.count(36, 70))
+        tries.send(least + site.count(16, 40))
     tries.close()
 
 

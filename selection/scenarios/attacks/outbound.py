@@ -11,7 +11,8 @@ from selection.scenarios.site import ECHO_REPLY, ECHO_REQUEST, Site
 def beacon(site: Site) -> Parties:
     """A short message on a timer, to an address that was never looked up, on a port of no known service."""
     device, server = site.device(), site.outsider()
-    times = site.ticks(site.moment(), site.count(40, 300), site.between(2, 60), site.between(0.005, 0.1))
+    calls = site.count(40, 60)
+    times = site.ticks(site.moment(), calls, max(site.seconds / 2 / calls, 6), site.between(0.005, 0.1))
     if site.chance(0.5):
         link = site.open(times[0], device, server, site.high_port()).connect()
         link.at(times - times[0]).ask(site.count(2, 300), site.count(2, 100))

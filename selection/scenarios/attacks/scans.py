@@ -113,7 +113,7 @@ def tcp_sweep(site: Site) -> Parties:
         each = site.count(2, 100)
         hosts, ports = hosts[np.arange(len(times)) // each], np.resize(_ports(site, each), len(times))
     elif site.chance(0.1) and len(times) > 500:  # many ports over a wide network, in random order
-        ports = site.rng.choice(_KNOWN_PORTS[: site.count(20, 1000)], len(times))
+        ports = site.rng.choice(_KNOWN_PORTS[: site.count(10, len(times) // 20)], len(times))
     probes = site.open(times, attacker, hosts, ports, src_port=_scanner_port(site))
     _probe_tcp(site, probes, site.between(0.001, 0.15), site.between(0.005, 0.9))
     return Parties(attacker, None)

@@ -17,7 +17,9 @@ def nat_gateway(site: Site) -> None:
         everyday.browsing(site, address)
     count = site.count(5, 50)
     times = site.moment() + site.rng.exponential(site.between(0.2, 30), count)
-    sessions = log_in_to_broker(site, site.open(times, address, site.outsider(), site.pick(1883, 8883, 443)))
+    sessions = log_in_to_broker(
+        site, site.open(times, address, everyday.cloud_server(site, address), site.pick(1883, 8883, 443))
+    )
     sessions.ask(site.count(20, 200), 5).at(site.throughout(site.between(1, 60), most=40)).ask(
         site.count(2, 200), 2
     )

@@ -55,10 +55,11 @@ def scripts_over_ssh(site: Site) -> None:
     """Deployments, playbooks and monitors: a login that works, a command or two, and its output."""
     times = site.ticks(site.moment(), site.count(8, 200), site.between(0.2, 30), site.between(0.05, 1))
     servers = site.rng.choice(site.devices(site.pick(1, 1, site.count(2, 30))), len(times))
-    sessions = log_in_by_ssh(site, site.open(times, site.device(), servers, site.pick(22, 22, 2222)))
+    sessions = site.open(times, site.device(), servers, site.pick(22, 22, 2222))
+    least = log_in_by_ssh(site, sessions)
     if site.chance(0.6):  # offers a key first
         sessions.ask(site.count(110, 630), site.count(90, 590))
-    sessions.ask(site.count(84, 1100), site.count(28, 52), site.between(0.002, 0.3))
+    sessions.ask(least + site.count(56, 1100), least, site.between(0.002, 0.3))
     if site.chance(0.8):  # OpenSSH lists its keys
         sessions.send(site.count(500, 1000), back=True)
     sessions.ask(site.count(52, 120), site.count(44, 200)).ask(site.count(60, 700), site.count(36, 110))
