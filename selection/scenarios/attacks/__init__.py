@@ -61,6 +61,6 @@ ATTACKS = {
     **_labelled(SCAN.name, neighbours.arp_sweep),
     **_labelled(SPOOFING.name, neighbours.arp_spoofing, neighbours.rogue_dhcp, neighbours.dhcp_starvation),
     **_labelled(BRUTEFORCE.name, guessing.http_password_guessing, guessing.mqtt_password_guessing),
-    **_labelled(C2.name, outbound.beacon),
+    **_labelled(C2.name, outbound.beacon, outbound.heartbeat),
     **_labelled(EXFILTRATION.name, outbound.dns_tunnel, outbound.icmp_tunnel),
 }

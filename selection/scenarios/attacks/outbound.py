@@ -13,11 +13,15 @@ def beacon(site: Site) -> Parties:
     device, server = site.device(), site.outsider()
     calls = site.count(40, 60)
     times = site.ticks(site.moment(), calls, max(site.seconds / 2 / calls, 6), site.between(0.005, 0.1))
-    if site.chance(0.5):
-        link = site.open(times[0], device, server, site.high_port()).connect()
-        link.at(times - times[0]).ask(site.count(2, 300), site.count(2, 100))
-    else:
-        site.open(times, device, server, site.high_port()).connect().ask(site.count(20, 600), 20).close()
+    site.open(times, device, server, site.high_port()).connect().ask(site.count(20, 600), 20).close()
+    return Parties(server, device)
+
+
+def heartbeat(site: Site) -> Parties:
+    """As Mirai's bots do: one connection, with a few bytes and their echo every minute or so."""
+    device, server, size = site.device(), site.outsider(), site.count(1, 4)
+    link = site.open(site.moment(), device, server, site.high_port()).connect()
+    link.at(site.ticks(0, site.count(10, 40), site.between(20, 120), 0.02)).ask(size, size)
     return Parties(server, device)
 
 
