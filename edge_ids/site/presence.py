@@ -16,7 +16,7 @@ from edge_ids.flows.snapshots import Flows
 from edge_ids.site.allowance import Allowance
 from edge_ids.site.calls import NOBODY
 from edge_ids.site.columns import address_text, in_order_of_rows, mac_numbers, mac_text, text_of
-from edge_ids.site.device import HOUR_MS, MINUTE_MS, Device
+from edge_ids.site.device import DAY_MS, HOUR_MS, MINUTE_MS, Device
 from edge_ids.site.devices import MAX_DEVICES, Devices
 from edge_ids.site.home import Home
 
@@ -39,7 +39,7 @@ class Presence:
     """An address and MAC are looked at once an hour. Unknown ones are on a budget, as floods forge them."""
 
     def __init__(self, devices: Devices, home: Home) -> None:
-        self.skipped = 0
+        self.skipped = self._next_sweep = 0
         self._devices, self._home = devices, home
         self._known: dict[int, tuple[int, int, Device]] = {}  # by hash: the hour, the epoch and the device
         self._claims: dict[tuple[Mac, bool], tuple[int, int, int]] = {}
@@ -129,10 +129,15 @@ class Presence:
             self.skipped += 1
             return None
         if device := self._sight(flows[sighting >> 1], "dst" if sighting & 1 else "src", proven):
-            if len(self._known) >= _MAX_ENDS:
-                self._known.clear()
+            if len(self._known) >= _MAX_ENDS or time >= self._next_sweep:
+                self._sweep(time)
             self._known[key] = time // HOUR_MS, self._devices.epoch, device
         return device
+
+    def _sweep(self, time: int) -> None:
+        oldest, self._next_sweep = (time - DAY_MS) // HOUR_MS, time + DAY_MS
+        kept = {key: known for key, known in self._known.items() if known[0] >= oldest}
+        self._known, self._claims = kept if len(kept) < _MAX_ENDS // 2 else {}, {}
 
     def _sight(self, flow: np.void, end: str, proven: bool) -> Device | None:
         address, packed = address_text(flow, f"{end}_ip"), flow[f"{end}_mac"].tobytes()
