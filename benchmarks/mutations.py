@@ -59,10 +59,13 @@ def mutate(data: bytes, rng: random.Random) -> bytes:
 
 
 def _sample(path: Path) -> bytes:
-    """The start of a capture, in whole packets."""
-    if path.stat().st_size <= _SAMPLE_BYTES and path.parent.name != "situations":  # those are gzipped
+    """The start of a capture: in whole packets, but for the gzipped ones, of which editcap refuses some."""
+    if path.suffix == ".gz":
+        with gzip.open(path) as file:
+            return file.read(_SAMPLE_BYTES)
+    if path.stat().st_size <= _SAMPLE_BYTES:
         return path.read_bytes()
-    container = "pcapng" if ".pcapng" in path.suffixes else "pcap"
+    container = "pcapng" if path.suffix == ".pcapng" else "pcap"
     return subprocess.check_output(["editcap", "-F", container, "-r", path, "-", "1-400"])
 
 
