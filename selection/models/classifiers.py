@@ -16,7 +16,7 @@ from selection.models.scaling import Scaling
 from selection.options import CLASSIFIER_NAMES
 
 BOOSTED_TREES = "boosted trees"
-MAX_ROWS = {"knn": 64_000, "svm": 10_000}  # their fits take more than linear time
+MAX_ROWS = {"knn": 64_000, "svm": 16_000}  # their fits take more than linear time
 
 
 class Classifier(Protocol):

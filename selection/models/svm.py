@@ -14,13 +14,13 @@ from scipy.special import softmax
 from sklearn.svm import SVC
 
 from edge_ids.batch.arrays import Array
-from selection.data.splitting import hold_out, sample
+from selection.data.splitting import sample
 from selection.models.graphs import graph, join
 from selection.models.quantiles import Quantiles
 
 PENALTY = 100.0
-_GAMMAS = (1.0, 5.0, 25.0, 125.0)  # over the total variance; of equally good ones the first is taken
-_TUNING_ROWS = 5_000
+_GAMMAS = (1.0, 4.0, 16.0, 64.0)  # over the total variance; of equally good ones the first is taken
+_TUNING_ROWS = 10_000
 SHARPNESS = 2.0  # on the margin of a two-class machine, the winner scores 98%
 
 
@@ -40,16 +40,17 @@ class SupportVectors:
             machine = SVC(C=PENALTY, gamma=gamma * unit, decision_function_shape="ovo")
             return machine.fit(rows[places], labels[places], sample_weight=weights[places])
 
-        random = np.random.default_rng(seed)
-        drawn = sample(labels, _TUNING_ROWS, random)
+        # A class's rows go to the two sides in turn, so that even a rare one is fitted.
+        drawn = sample(labels, _TUNING_ROWS, np.random.default_rng(seed))
+        drawn = drawn[np.argsort(labels[drawn], kind="stable")]
+        fit, check = drawn[::2], drawn[1::2]
         gamma = _GAMMAS[0]
-        if np.bincount(labels[drawn]).max() > 1:
-            held = hold_out(labels[drawn], random)
-            fit, check = drawn[~held], drawn[held]
+        if len(np.unique(labels[fit])) > 1:
             gamma = max(
                 _GAMMAS, key=lambda g: fitted(g, fit).score(rows[check], labels[check], weights[check])
             )
-        return cls(quantiles, fitted(gamma, np.arange(len(rows))))
+        # More rows lie closer together, and bear a narrower kernel.
+        return cls(quantiles, fitted(gamma * (len(rows) / len(fit)) ** 0.5, np.arange(len(rows))))
 
     def scores(self, rows: Array) -> Array:
         margins = self.machine.decision_function(self.quantiles.apply(rows)).reshape(len(rows), -1)
