@@ -48,9 +48,7 @@ class LiveCapture:
         self.clock = LiveClock()
         self.wall_time = self.clock.wall_time
         self.feeds: list[Feed] = []
-        self.shows_copies = (
-            False  # for the reader to set: copies of packets are found only among single frames
-        )
+        self.may_fold = False  # the reader allows it while it finds no copies, which folding would hide
         self._sieve, self._buffer_megabytes = sieve, buffer_megabytes
         self._now = self._polled_at = self._refreshed_at = self.clock.now()
         self._read_at = self._burst_at = self._now
@@ -164,7 +162,7 @@ class LiveCapture:
         if len(feed.waiting) >= share and feed.complete_until > self._now:
             return  # another link is behind
         is_alone = len(self.feeds) == 1 and feed.link.name != "any"
-        traffic = feed.link.read(share, folding=is_alone and not self.shows_copies)
+        traffic = feed.link.read(share, folding=is_alone and self.may_fold)
         if len(traffic):
             times = traffic.frames["time"] = self.clock.place(traffic.frames["time"], feed.complete_until)
             feed.complete_until = int(times[-1])

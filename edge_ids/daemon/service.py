@@ -142,6 +142,7 @@ class Service:
         self._reviewed_at = time.monotonic()
         self._give_up_on_misspelt_interface()
         self._delivery.review(report := self._report())
+        self._capture.may_fold = not report.counters["copied_packets"]
         if not self._reloading:
             systemd.notify("READY=1")
         # Reached only by way of a finished poll and feed, so the watchdog is fed by progress alone.
