@@ -23,7 +23,7 @@ _IS_READ = np.zeros((256, 256), bool)
 _IS_READ[tuple(zip(*_REQUESTS, *_REPLIES, _PARAMETER_PROBLEM, strict=True))] = True
 _ALL_NODES = bytes.fromhex("ff02" + 27 * "0" + "1")
 _STAMP_BYTES = 24  # where ping programs put a time and their own number
-_LONGEST_PATTERN = 16
+_LONGEST_PATTERN, _LEAST_PADDED_TEXT = 16, 9
 _COMPARED_BYTES = 32  # hosts may cut a reply short, but not to less than this
 _NOT_TEXT, _NUMBERS = re.compile(rb"[^\t\n\r\x20-\x7e]"), re.compile(rb"[\d .:-]{0,24}")
 _HEXADECIMAL = re.compile(rb"(?:[0-9a-fA-F]{2})+")
@@ -74,8 +74,9 @@ def _describe(payload: bytes) -> tuple[Content, int, tuple[int, ...]]:
     content, start = _content(payload), zlib.crc32(payload[:_COMPARED_BYTES])
     if content is Content.FILLER:
         return content, start, ()
-    if pattern := _pattern(payload[_STAMP_BYTES:]):
+    if (pattern := _pattern(payload[_STAMP_BYTES:])) and any(pattern):
         return Content.MESSAGE, start, (zlib.crc32(pattern),)
+    payload = payload.rstrip(b"\0")
     step = max(-(-len(payload) // 4), 4)
     return content, start, tuple(zlib.crc32(payload[at : at + step]) for at in range(0, len(payload), step))
 
@@ -90,8 +91,10 @@ def _content(payload: bytes) -> Content:
     if payload.lower() in _ALPHABET or _NUMBERS.fullmatch(unpadded):
         return Content.FILLER
     if rest in _COUNTING or rest.lower() in _ALPHABET or len(set(rest)) == 1:
-        # Short text, perhaps padded, lies where a time stamp would. A stamp is not all text.
+        # Short text, perhaps padded, lies where a time stamp would. A short stamp may be text by chance.
         start = unpadded[:_STAMP_BYTES]
+        if len(start) < min(len(payload), _LEAST_PADDED_TEXT):
+            return Content.FILLER
         is_text = not _NOT_TEXT.search(start) and len(set(start)) > (len(start) > 4)
         return Content.MESSAGE if is_text and len(unpadded) <= _STAMP_BYTES else Content.FILLER
     if _HEXADECIMAL.fullmatch(payload):

@@ -63,12 +63,12 @@ def test_ssh_on_a_port_above_the_clients():
         (3306, [("<", 78), (">", 94), ("<", 79)], [False]),
         (3306, [("<", 78), (">", 94), ("<", 11), (">", 30), ("<", 79)], []),
         (3306, [("<", 78)], []),
-        (23, [("<", 7), (">", 6), ("<", 10), (">", 8), ("<", 19)], [False]),
-        (23, [("<", 7), (">", 6), ("<", 10), (">", 8), ("<", 600)], []),
     ],
 )
 def test_without_payloads_the_outline_decides(port, turns, expected):
-    assert verdicts(talk(0, port, *turns)) == expected
+    *frames, clients_fin, servers_fin = talk(0, port, *turns)
+    assert verdicts([*frames, servers_fin]) == expected
+    assert verdicts([*frames, clients_fin, servers_fin]) == []
 
 
 def test_rdp_is_refused_if_no_desktop_follows():

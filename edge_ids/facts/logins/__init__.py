@@ -18,9 +18,8 @@ from edge_ids.decode.traffic import packet_end
 from edge_ids.facts.budget import ParsingBudget
 from edge_ids.facts.fact import Fact
 from edge_ids.facts.logins.dialogue import Dialogue
-from edge_ids.facts.logins.openings import LOGIN_PORTS, OPENINGS, dialogue_on, find_openings
-from edge_ids.facts.logins.shapes import Outlined
-from edge_ids.facts.logins.text import Telnet
+from edge_ids.facts.logins.openings import BY_PORT, OPENINGS, find_openings
+from edge_ids.facts.logins.shapes import BlankMySql
 from edge_ids.facts.reader import MALFORMED, Batch, on_ports
 
 MAX_CONNECTIONS = 4096
@@ -103,7 +102,7 @@ class LoginReader:
     def _openings(self, batch: Batch) -> Array | None:
         """For each frame, the opening that it is and that the budget allows; None if there is none."""
         frames = batch.traffic.frames
-        handshakes = np.flatnonzero(on_ports(batch.src_port, LOGIN_PORTS))
+        handshakes = np.flatnonzero(on_ports(batch.src_port, BY_PORT))
         handshakes = handshakes[frames["tcp_flags"][handshakes] & (SYN | ACK) == SYN | ACK]
         places, kinds = find_openings(batch)
         if not len(places) and not len(handshakes):
@@ -130,7 +129,7 @@ class LoginReader:
             if connection and time - connection.heard_at > _IDLE_MS:
                 self._drop(key)
                 connection = None
-            if opening != _NO_OPENING and (not connection or isinstance(connection.dialogue, Outlined)):
+            if opening != _NO_OPENING and (not connection or isinstance(connection.dialogue, BlankMySql)):
                 connection = self._open(key, side, opening, src_port, dst_port)
             if not connection:
                 continue
@@ -141,7 +140,9 @@ class LoginReader:
                 _hear(connection, by_client, bytes(data[start:end]), size, time)
             dialogue = connection.dialogue
             connection.is_answered |= not by_client
-            # A verdict may follow the client's FIN, unless the feed has none of the server's packets.
+            if flags & FIN and by_client:
+                dialogue.leave()
+            # The client's FIN ends it only on a feed that has none of the server's packets.
             is_closed = flags & RST or (flags & FIN and not (by_client and connection.is_answered))
             if is_closed and not dialogue.is_over:
                 dialogue.close()
@@ -155,7 +156,7 @@ class LoginReader:
 
     def _open(self, key: int, side: bool, opening: int, src_port: int, dst_port: int) -> _Connection:
         if opening == _HANDSHAKE:
-            dialogue, by_client = dialogue_on(src_port), False
+            dialogue, by_client = BY_PORT[src_port](), False
         else:
             kind, sender, _ = OPENINGS[opening]
             dialogue, by_client = kind(), src_port > dst_port if sender is None else sender
@@ -179,8 +180,6 @@ class LoginReader:
 
 def _hear(connection: _Connection, by_client: bool, payload: bytes, size: int, time: int) -> None:
     dialogue = connection.dialogue
-    if isinstance(dialogue, Outlined) and dialogue.application == Telnet.application and any(payload):
-        dialogue = connection.dialogue = Telnet()  # it may begin with any text, so no opening would find it
     try:
         (dialogue.client if by_client else dialogue.server)(payload, size, time)
     except MALFORMED:

@@ -46,6 +46,9 @@ class Dialogue:
     def server(self, payload: bytes, size: int, time: int) -> None:
         raise NotImplementedError
 
+    def leave(self) -> None:
+        """The client has closed its side. A verdict may still come."""
+
     def close(self) -> None:
         self._judge(None)
 

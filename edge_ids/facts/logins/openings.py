@@ -6,7 +6,7 @@ from edge_ids.batch.arrays import Array
 from edge_ids.facts.logins.binary import Kerberos, MqttConnect, MySql, PostgreSql, Smb, Snmp, Vnc
 from edge_ids.facts.logins.dialogue import Dialogue
 from edge_ids.facts.logins.probes import Probes
-from edge_ids.facts.logins.shapes import OUTLINES, Outlined, Rdp
+from edge_ids.facts.logins.shapes import BlankMySql, Rdp
 from edge_ids.facts.logins.ssh import Ssh
 from edge_ids.facts.logins.text import Imap, Redis, Sasl, Telnet, UserAndPassword
 from edge_ids.facts.logins.web import Web
@@ -33,8 +33,7 @@ _MASKS: Array = (ord("?") != _STARTS) * np.uint8(255)
 _VALUES: Array = _STARTS & _MASKS
 
 # Where the handshake starts a dialogue: for captures without payloads, and for Telnet.
-_BY_PORT: dict[int, type[Dialogue]] = {22: Ssh, 2222: Ssh, 2323: Telnet}
-LOGIN_PORTS = (*_BY_PORT, *OUTLINES)
+BY_PORT: dict[int, type[Dialogue]] = {22: Ssh, 2222: Ssh, 23: Telnet, 2323: Telnet, 3306: BlankMySql}
 
 
 def _possible_heads() -> Array:
@@ -57,7 +56,3 @@ def find_openings(batch: Batch) -> tuple[Array, Array]:
     fits = (words[rows] & masks[openings] == values[openings]).all(axis=1)
     rows, first = np.unique(rows[fits], return_index=True)
     return places[rows], openings[fits][first]
-
-
-def dialogue_on(port: int) -> Dialogue:
-    return _BY_PORT[port]() if port in _BY_PORT else Outlined(OUTLINES[port])

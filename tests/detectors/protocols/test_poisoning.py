@@ -81,10 +81,11 @@ def test_the_forger_is_named_by_its_own_address(attack):
     [
         TO_VICTIM + TO_GATEWAY,
         TO_VICTIM,
+        [routed(9, ATTACKER), *TO_VICTIM],
         TO_VICTIM + repeated(announcement(GATEWAY), range(11, 50, 2)) + resolution(12.5, GATEWAY, VICTIM),
         TO_GATEWAY + repeated(reply(VICTIM, GATEWAY), range(11, 50, 2)) + resolution(10.5, ATTACKER, SERVER),
     ],
-    ids=["both ways", "one way", "defended", "a victim that keeps its entry alive"],
+    ids=["both ways", "one way", "relaying", "defended", "a victim that keeps its entry alive"],
 )
 def test_in_the_midst_of_it_the_victim_is_not_blamed(frames):
     (incident,) = incidents(frames)

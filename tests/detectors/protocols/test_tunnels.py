@@ -87,10 +87,11 @@ def pings(payload, count, gap=1, echoed=lambda _: None, **ends):
         lambda: pings(lambda n: base64.b64encode(TEXT[45 * n : 45 * n + 45]), 5),
         lambda: pings(lambda n: noise(n, 60 + 7 * n), 12),
         lambda: pings(lambda n: noise(n, 1000), 25),
+        lambda: pings(lambda n: TEXT[20 * n : 20 * n + 20] + bytes(36), 8),
         lambda: pings(lambda n: bytes(56), 7, echoed=lambda n: noise(n, 56)),
         lambda: pings(lambda n: noise(n, 16) + 3 * noise(-n - 1, 16), 5),
     ],
-    ids=["text", "base64", "packets", "encrypted", "false echoes", "patterns"],
+    ids=["text", "base64", "packets", "encrypted", "padded", "false echoes", "patterns"],
 )
 def test_icmp_tunnels(frames):
     assert accused(frames()) == LEAK
@@ -103,11 +104,21 @@ def test_icmp_tunnels(frames):
         lambda: pings(lambda n: noise(n, 16) + b"\xde\xad\xbe\xef" * 10, 40),
         lambda: pings(lambda n: "".join(random.Random(n).choices(string.ascii_letters, k=56)).encode(), 60),
         lambda: pings(lambda n: noise(n, 56), 120),
+        lambda: pings(lambda n: coded(n, 4).encode() + bytes(52), 40),
         lambda: pings(lambda n: b"%06d: a monitor that numbers each of its pings" % n, 40),
         lambda: pings(lambda n: noise(0, 900), 30, echoed=lambda n: noise(0, 900)[:68]),
         lambda: pings(lambda n: noise(n, 1000), 40, gap=0.01, src="203.0.113.9", dst=ATTACKER),
     ],
-    ids=["Linux", "one pattern", "icmplib", "random", "numbered", "cut short", "flooded from outside"],
+    ids=[
+        "Linux",
+        "one pattern",
+        "icmplib",
+        "random",
+        "BusyBox",
+        "numbered",
+        "cut short",
+        "flooded from outside",
+    ],
 )
 def test_what_resembles_an_icmp_tunnel(frames):
     assert accused(frames()) == []

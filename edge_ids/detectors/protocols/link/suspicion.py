@@ -4,6 +4,7 @@ import math
 
 from edge_ids.detectors.protocols.link.ledger import Act, Entry, Ledger, Tenure
 from edge_ids.detectors.protocols.memory import LONG_AGO
+from edge_ids.facts.budget import WINDOW_MS
 from edge_ids.facts.neighbours import Manner
 
 MEMORY_MS = 120_000
@@ -28,10 +29,7 @@ def points_needed(entry: Entry, ledger: Ledger, since: int) -> float:
     was_router = station.routed_before(tenure.since + 1)
     of_gateway = not was_router and ledger.is_gateway(claim.headers.vlan_id, claim.address, rivals)
     if not rivals:  # the capture began in the midst of it, or the holder has kept quiet
-        if tenure.founded or tenure.used or claim.manner is not Manner.ANSWERING:
-            return _NEVER
-        is_odd = claim.mac != claim.headers.src_mac or (of_gateway and station.routes_since is None)
-        return _ON_AND_ON if has_other else _ENDLESSLY if is_odd else _NEVER
+        return _points_without_rival(entry, ledger)
     disputed = is_disputed(tenure, rivals)
     if act is Act.PUSH:
         if of_gateway and (disputed or tenure.announced_at == LONG_AGO):  # a failover would be announced
@@ -45,6 +43,23 @@ def points_needed(entry: Entry, ledger: Ledger, since: int) -> float:
     # Proxy ARP, two hosts with one address, and a client behind an extender all ask and answer too.
     is_sneaking = act is Act.CHECK and not tenure.used and tenure.announced_at == LONG_AGO
     return _REPEATEDLY if of_gateway and has_other and (goes_on or is_sneaking) else _NEVER
+
+
+def _points_without_rival(entry: Entry, ledger: Ledger) -> float:
+    claim, act, tenure, _ = entry
+    vlan = claim.headers.vlan_id
+    peer = ledger.station(vlan, claim.headers.dst_mac)
+    may_be_asked = peer is not None and claim.time - peer.searched_at < WINDOW_MS  # in a skipped request
+    if tenure.used or claim.manner is not Manner.ANSWERING or may_be_asked:
+        return _NEVER
+    if tenure.station.has_other(claim.address) and not tenure.founded:
+        return _ON_AND_ON
+    # Wi-Fi clients keep their own entry alive, but only at their gateway.
+    is_to_gateway = ledger.is_gateway(vlan, claim.peer, ledger.holders(vlan, claim.peer, claim.time))
+    is_odd = claim.mac != claim.headers.src_mac or (
+        ledger.is_gateway(vlan, claim.address, [tenure]) and not is_to_gateway
+    )
+    return _ENDLESSLY if is_odd and act is Act.PUSH else _NEVER
 
 
 def _goes_on(rivals: list[Tenure], since: int) -> bool:
