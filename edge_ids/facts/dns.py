@@ -22,6 +22,7 @@ _HEADER_BYTES, _LENGTH_BYTES = 12, 2  # over TCP, a message follows its length
 _RESPONSE, _OPCODE = 0x8000, 0x7800
 _A, _AAAA, _HTTPS = 1, 28, 65
 _SHORT_LABEL, _SHORT_NAME_BYTES, _EXTENSION_BYTES = 11, 34, 11
+_CUT_BYTES, _LONG_QUESTION_BYTES = 30, 130  # of a name that a short snap length cut, only a long one is told
 _ADDRESS_BYTES = {_A: 4, _AAAA: 16}
 _MAX_RECORDS, _MAX_NAME, _MAX_LABEL, _MAX_READ_BYTES = 32, 255, 63, 1500
 # A name keeps its length and its labels: a byte that no host name has becomes "?".
@@ -31,7 +32,7 @@ _LEGIBLE = bytes(c if 32 < c < 127 and c != ord(".") else ord("?") for c in rang
 class Question(Fact, frozen=True, gc=False):
     """From the client, `headers.src_ip`. One for the address of a short name is left to its answer."""
 
-    name: str  # in lower case, without the last dot
+    name: str  # in lower case, without the last dot; it ends in "???" if the capture cut it
     record_type: int
 
 
@@ -88,6 +89,9 @@ class DnsReader(MessageReader):
             return [HostName(headers, *host) for host in _hosts(message)]
         if message[2] & 0x80:
             return (Answer(headers, *_answer(message)),)
+        if headers.payload_size >= max(len(body) + _CUT_BYTES, _LONG_QUESTION_BYTES):
+            start_of_name = message[_HEADER_BYTES + 1 :].translate(_LEGIBLE).decode()
+            return (Question(headers, f"{start_of_name}.{_CUT_BYTES * '?'}", _A),)
         return (Question(headers, *_question(message)[:2]),)
 
 

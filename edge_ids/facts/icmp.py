@@ -2,7 +2,6 @@
 
 import binascii
 import re
-import struct
 import zlib
 from collections.abc import Iterator
 from enum import Enum
@@ -18,7 +17,7 @@ from edge_ids.facts.fact import Fact, Headers
 from edge_ids.facts.reader import MessageReader
 
 _REQUESTS, _REPLIES = ((ICMP, 8), (ICMP6, 128)), ((ICMP, 0), (ICMP6, 129))
-_PARAMETER_PROBLEM = (ICMP6, 4)
+_PARAMETER_PROBLEM, _UNKNOWN_OPTION = (ICMP6, 4), 2
 _IS_READ = np.zeros((256, 256), bool)
 _IS_READ[tuple(zip(*_REQUESTS, *_REPLIES, _PARAMETER_PROBLEM, strict=True))] = True
 _ALL_NODES = bytes.fromhex("ff02" + 27 * "0" + "1")
@@ -38,7 +37,6 @@ class Content(Enum):
 
 class Echo(Fact, frozen=True, gc=False):
     is_reply: bool
-    number: int  # identifier and sequence number
     content: Content
     start_checksum: int
     piece_checksums: tuple[int, ...]  # of each quarter, which tells a counter in a fixed text from new text
@@ -60,13 +58,12 @@ class IcmpReader(MessageReader):
         return hash_pair(hash_host(rows, "src_ip"), hash_host(rows, "dst_ip"))
 
     def parse(self, headers: Headers, body: bytes) -> Iterator[Fact]:
-        kind, number = struct.unpack_from("!B3xI", body)
-        payload = body[8:]
+        kind, payload = body[0], body[8:]
         if (headers.protocol, kind) == _PARAMETER_PROBLEM:
-            if payload[24:40] == _ALL_NODES:
+            if body[1] == _UNKNOWN_OPTION and payload[24:40] == _ALL_NODES:
                 yield Provoked(headers)
         elif len(payload) >= min(headers.payload_size, _COMPARED_BYTES):
-            yield Echo(headers, (headers.protocol, kind) in _REPLIES, number, *_describe(payload[:256]))
+            yield Echo(headers, (headers.protocol, kind) in _REPLIES, *_describe(payload[:256]))
 
 
 @lru_cache(256)

@@ -4,6 +4,7 @@ import re
 import zlib
 from collections.abc import Hashable
 from ipaddress import ip_address, ip_network
+from typing import Literal
 
 import msgspec
 
@@ -48,7 +49,7 @@ class _Channel(msgspec.Struct, array_like=True):
 
 
 class _Memory(msgspec.Struct):
-    version: int
+    version: Literal[1]
     channels: list[tuple[int, str, str, _Channel]]
 
 
@@ -161,7 +162,8 @@ class DnsTunnelDetector(FactDetector):
 
 def _carrier(name: str) -> str | None:
     """The domain that a name would carry data to: empty for a tunnel that talks straight to its server."""
-    if _NOT_CARGO.search(name) or (domain := registered_domain(name)) in KNOWN_CARRIERS:
+    domain = registered_domain(name)
+    if domain in KNOWN_CARRIERS or (len(name) < _VERY_LONG and _NOT_CARGO.search(name)):
         return None
     is_data = len(domain) > _LONGEST_DOMAIN or (
         len(domain) > _LONGEST_PRIVATE_DOMAIN and not has_public_suffix(domain)

@@ -7,7 +7,7 @@ seen, the pace has to tell, and whether software is known to retry that kind of 
 from collections import deque
 from collections.abc import Hashable, Sequence
 from ipaddress import ip_address
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -50,7 +50,7 @@ class _Try(NamedTuple):
 
 
 class _Memory(msgspec.Struct):
-    version: int
+    version: Literal[1]
     clients: list[tuple[int, str, list[_Try]]]
 
 

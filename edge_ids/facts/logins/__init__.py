@@ -23,7 +23,7 @@ from edge_ids.facts.logins.shapes import BlankMySql
 from edge_ids.facts.reader import MALFORMED, Batch, on_ports
 
 MAX_CONNECTIONS = 4096
-READ_BYTES = 1024  # of a segment
+READ_BYTES = 1500  # of a segment
 _MAX_SEGMENTS, _IDLE_MS = 400, 130_000  # of a connection; sshd waits 120 s for a login
 _PAIR_SHARE = 512
 _NO_OPENING, _HANDSHAKE = -1, -2

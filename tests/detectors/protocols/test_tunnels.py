@@ -4,7 +4,7 @@ import string
 
 import pytest
 
-from tests.support.lan import ATTACKER, GATEWAY, accused, incidents, ip, joined, lookup, ping, pipeline
+from tests.support.lan import ATTACKER, GATEWAY, accused, at, incidents, ip, joined, lookup, ping, pipeline
 
 LEAK = [("exfiltration", ip(ATTACKER))]
 TEXT = " ".join(
@@ -66,6 +66,12 @@ def test_the_device_and_domain_are_named_and_not_the_resolver_that_passes_the_na
     passed_on = joined(lookup(n + 0.002, name(n), client=GATEWAY, resolver="9.9.9.9") for n in range(15))
     (incident,) = incidents(lookups(name, 15) + passed_on)
     assert (incident.src_ip, incident.dest_ip, incident.domain) == (ip(ATTACKER), ip(GATEWAY), "evil.co.uk")
+
+
+@pytest.mark.parametrize(("labels", "expected"), [(3, LEAK), (1, [])])
+def test_long_names_that_the_capture_cut_short(labels, expected):
+    frames = lookups(lambda n: f"{coded(n, 60)}." * labels + "evil.example", 35)
+    assert accused([at(n, frame[:96]) for n, frame in enumerate(frames)]) == expected
 
 
 def test_a_slow_dns_tunnel_is_remembered_over_a_restart():
