@@ -48,10 +48,11 @@ class LiveCapture:
         self.clock = LiveClock()
         self.wall_time = self.clock.wall_time
         self.feeds: list[Feed] = []
+        self.is_tick = True  # or else the last poll came early, with traffic that can wait for the next
         self.may_fold = False  # the reader allows it while it finds no copies, which folding would hide
         self._sieve, self._buffer_megabytes = sieve, buffer_megabytes
         self._now = self._polled_at = self._refreshed_at = self.clock.now()
-        self._read_at = self._burst_at = self._now
+        self._read_at = self._burst_at = self._ticked_at = self._now
         self._nap = _NAP_MS
         self._past_links: list[Link] = []
         with self.switching_to(interfaces, bpf, may_be_missing=True):
@@ -115,14 +116,17 @@ class LiveCapture:
 
     def poll(self, tick_ms: int = TICK_MS) -> tuple[Traffic, int]:
         """Wait for a tick or a filling buffer. Returns traffic, and a time that no later frame precedes."""
-        tick, enough = self._polled_at + tick_ms, min(_WORTH_HANDING_OUT, _MOST_FRAMES // len(self.feeds))
+        tick, enough = self._ticked_at + tick_ms, min(_WORTH_HANDING_OUT, _MOST_FRAMES // len(self.feeds))
         while True:
             fullness = self._wait(tick)
             self._polled_at = self.clock.now()
+            self.is_tick = self._polled_at >= tick
+            if self.is_tick:
+                self._ticked_at = self._polled_at
             if self._is_calm(fullness) and TICK_MS <= tick_ms <= self._read_at + CALM_MS - self._polled_at:
                 return NO_TRAFFIC, self._now
             self._read(fullness)
-            if self._polled_at >= tick or sum(len(feed.waiting) for feed in self.feeds) >= enough:
+            if self.is_tick or sum(len(feed.waiting) for feed in self.feeds) >= enough:
                 break
         if self._polled_at - self._refreshed_at >= _REFRESH_MS:
             self._refreshed_at = self._polled_at

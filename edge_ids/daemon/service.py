@@ -68,7 +68,7 @@ class Service:
         _return_freed_memory()
         self._review()
         while not self._requests.stop:
-            self._feed(*self._capture.poll())
+            self._feed(*self._capture.poll(), urgent=self._capture.is_tick)
             self._attend_to_reload()
             if time.monotonic() - self._reviewed_at >= 1:
                 self._review()
@@ -82,8 +82,8 @@ class Service:
         self._delivery.send([stats(report.timestamp, report.sensor, report.uptime, report.counters)])
         _log.info("Stopping after %(packets_read)d packets and %(alerts)d alerts.", report.counters)
 
-    def _feed(self, traffic: Traffic, now: int) -> None:
-        self._deliver(self._keeper.keep(traffic, now, self._pipeline.feed(traffic, now)))
+    def _feed(self, traffic: Traffic, now: int, urgent: bool = True) -> None:
+        self._deliver(self._keeper.keep(traffic, now, self._pipeline.feed(traffic, now, urgent)))
 
     def _deliver(self, events: list[Event]) -> None:
         for event in events:

@@ -4,12 +4,13 @@ The rest are added up, so that an incident's figures stay whole. A source that s
 another service, is no stranger, so that neither a second attacker nor a scanner is thinned.
 """
 
+from bisect import bisect_right
 from typing import NamedTuple
 
 import numpy as np
 
 from edge_ids.batch.addresses import network_words
-from edge_ids.batch.arrays import Array, group
+from edge_ids.batch.arrays import Array, group, join_records
 from edge_ids.batch.hashing import hash_host, mix
 from edge_ids.batch.windows import Windows
 from edge_ids.flows.snapshots import NEWS, NO_FLOWS, Flows, is_new, service
@@ -25,6 +26,16 @@ _GOLDEN = 0.6180339887498949
 class Thinned(NamedTuple):
     sums: Flows  # each is one snapshot with the packets and bytes of several
     counts: Array  # of the flows in each
+
+    def plus(self, later: "Thinned") -> "Thinned":
+        if not len(later.sums):
+            return self
+        return Thinned(join_records([self.sums, later.sums]), np.append(self.counts, later.counts))
+
+    def split(self, time: int | None) -> tuple["Thinned", "Thinned"]:
+        """Those up to a time, or all; and the rest."""
+        cut = len(self.sums) if time is None else bisect_right(self.sums["time"], time)
+        return Thinned(self.sums[:cut], self.counts[:cut]), Thinned(self.sums[cut:], self.counts[cut:])
 
 
 NOTHING_THINNED = Thinned(NO_FLOWS, np.zeros(0, np.intp))
