@@ -10,6 +10,7 @@ import pytest
 
 from edge_ids.decode.packets import SYN, TCP
 from edge_ids.features.catalogue import CATALOGUE
+from edge_ids.model.file import Model
 from edge_ids.site.baseline import BASELINE_FILE
 from selection.scenarios import write_scenario
 from selection.scenarios.pcap import write_pcap
@@ -113,7 +114,9 @@ def test_select_on_a_bare_manifest_is_repeatable_and_gives_a_working_model(cli, 
     models = [tmp_path / f"{jobs}.onnx" for jobs in (1, 2)]
     for model in models:
         options = "--scenarios", 6, "--iterations", 5, "--search-rows", 2000, "--jobs", model.stem
+        options += "--leave-out", "DoS", "--leave-out", "ddos", "--leave-out", "brute-force"
         result = cli("select", "--captures", tmp_path / "list.csv", "--out", model, "--json", *options)
     assert models[0].read_bytes() == models[1].read_bytes()
     assert json.loads(result.stdout)["test_accuracy"] > 0.85
+    assert Model.load(model).info.classes == ["normal", "scan"]
     assert "scan" in cli("replay", capture(tmp_path / "new.pcap", 443, scan=1000), "--model", model).stdout
