@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import commands, formats, live_cost, live_rate, mutations, peers, store
+from benchmarks import commands, formats, habits, live_cost, live_rate, mutations, peers, store
 from benchmarks.harness import ROOT, Bench
 
 SUITES = {
@@ -16,6 +16,8 @@ SUITES = {
     "training": commands.training,
     "store": store.answers,
     "upkeep": store.upkeep,
+    "weeks": habits.weeks,
+    "year": habits.year,
     "formats": formats.against_wireshark,
     "mutations": mutations.survival,
 }

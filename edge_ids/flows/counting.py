@@ -3,8 +3,8 @@
 import numpy as np
 
 from edge_ids.batch.arrays import Array, Runs
-from edge_ids.decode.packets import ACK, FIN, PSH, RST, SYN
-from edge_ids.flows.snapshots import MAXIMA, NEWS, SUMS, column, columns
+from edge_ids.decode.packets import ACK, FIN, PSH, RST, SYN, Packets
+from edge_ids.flows.snapshots import MAXIMA, NEWS, SUMS, column
 
 _BACK, _HAS_PAYLOAD = 256, 512  # with the TCP flags, these make a packet's kind
 _ROWS_AT_ONCE = 2048  # fit the processor's cache
@@ -29,7 +29,7 @@ _PACKED = _LANES.view(np.int64).T.copy()
 
 
 def add_up(
-    rows: Array, packets: Array, order: Array, back: Array, gap: Array, steps: Runs, by_flow: Runs
+    rows: Array, packets: Packets, order: Array, back: Array, gap: Array, steps: Runs, by_flow: Runs
 ) -> int:
     """Add to each step's row its flow's packets up to the step's end. Returns the bytes of all packets.
 
@@ -63,12 +63,19 @@ def add_up(
 
     totals = named(ends[:, 1:] - ends.take(by_flow.spread(by_flow.first), axis=1))
     news = named(np.diff(ends))
-    added = [*(totals[name] for name in SUMS), *(news[name] for name in SUMS[: len(NEWS)])]
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        block = slice(start, start + _ROWS_AT_ONCE)
-        rows[block, columns(SUMS + NEWS)] += np.stack([values[block] for values in added]).T
+    added = [(column(name), totals[name]) for name in SUMS]
+    added += [(column(new), news[name]) for new, name in zip(NEWS, SUMS, strict=False)]
+    _add_by_column(rows, [(place, values) for place, values in added if values.any()])
     for name, values in zip(MAXIMA, (src_payload, dst_payload, gap), strict=True):
         if values.any():
             stored = rows[:, column(name)]
             np.maximum(stored, by_flow.running_max(np.maximum.reduceat(values, steps.first)), out=stored)
     return int(news["src_bytes"].sum() + news["dst_bytes"].sum())
+
+
+def _add_by_column(rows: Array, added: list[tuple[int, Array]]) -> None:
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        block = slice(start, start + _ROWS_AT_ONCE)
+        for place, values in added:
+            part = rows[block, place]
+            part += values[block]
