@@ -88,8 +88,7 @@ def _judge(connection: _Connection, server: End, flow: np.void, step: Step) -> V
         return None
     if not has_talked or not (step.sent or step.received):
         return None
-    messages = wording.counted(flow["src_messages"] + flow["dst_messages"], "message")
-    reason = f"a reverse shell to {server[0]} on {wording.service(TCP, server[1])}, {messages}: {cause}"
+    reason = f"a reverse shell to {server[0]} on {wording.service(TCP, server[1])}: {cause}"
     return Verdict(C2.name, Finding(reason=reason, quiet_seconds=TYPING_SECONDS), step.first_seen)
 
 
