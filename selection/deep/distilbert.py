@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 from edge_ids.batch.arrays import Array
 from selection.data.datasets.pretrained import load_pretrained
 from selection.data.datasets.text import MAX_TOKENS, NO_TOKEN, token_counts
-from selection.deep.encoder import Attention, Encoder, EncoderLayer, Recipe
+from selection.deep.encoder import Attention, Encoder, EncoderLayer, Hyperparameters
 from selection.models.graphs import graph
 
 MAX_REMEMBERED_BYTES = 1 << 30
@@ -62,7 +62,7 @@ class TextEncoder(Encoder):
     """Gives the top layer's [CLS] vector."""
 
     # The paper's one rate, 5e-3, is for fresh weights; pretrained ones take far smaller steps.
-    recipe = Recipe(channels=2, epochs=5, learning_rate=1e-4, checked_rows=64)
+    hyperparameters = Hyperparameters(channels=2, epochs=5, learning_rate=1e-4, checked_rows=64)
 
     def __init__(self, name: str | None) -> None:
         super().__init__()

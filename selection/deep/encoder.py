@@ -11,7 +11,7 @@ from edge_ids.batch.arrays import Array
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Hyperparameters:
     """How the rest of the network is built and trained around an encoder."""
 
     channels: int  # of the feature layer; each gives a feature for every eight of the encoder's outputs
@@ -26,7 +26,7 @@ class Encoder(nn.Module, ABC):
     `encode` does so in training. In the model file, `entrance` and then `forward` must do the same.
     """
 
-    recipe: Recipe
+    hyperparameters: Hyperparameters
     width: int
 
     @abstractmethod

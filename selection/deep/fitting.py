@@ -40,7 +40,7 @@ def fit(
     """Leaves the network as it was after its best epoch, and ready for inference."""
     random = np.random.default_rng([seed, 3])
     groups: list[dict[str, Any]] = [
-        {"params": network.encoder.parameters(), "lr": network.encoder.recipe.learning_rate},
+        {"params": network.encoder.parameters(), "lr": network.encoder.hyperparameters.learning_rate},
         {"params": [*network.features.parameters(), *network.classifier.parameters()]},
     ]
     optimizer = torch.optim.AdamW(groups, LEARNING_RATE, fused=True)

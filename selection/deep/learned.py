@@ -1,6 +1,5 @@
 """Learn features from training rows, put them in place of a problem's columns, and export them."""
 
-import sys
 import threading
 from dataclasses import asdict, dataclass, replace
 from typing import Self
@@ -20,9 +19,10 @@ from selection.deep.network import TransCnn
 from selection.deep.numeric import NumericEncoder
 from selection.deep.tracing import extractor_graphs
 from selection.models.classifiers import Trained
-from selection.models.export import Extractor, export_model
+from selection.models.export import ExtractorGraphs, export_model
 from selection.models.graphs import chain
 from selection.options import SearchOptions
+from selection.printing import say
 from selection.search.problem import Problem
 
 FEATURE_TOLERANCE = 1e-2  # relative. Rounding stays far below it, and a wrong graph far above.
@@ -50,13 +50,12 @@ class LearnedFeatures:
         with _ONE_AT_A_TIME, torch.random.fork_rng():
             torch.manual_seed(options.seed)
             network = TransCnn(_encoder(training.rows, options), class_count)
-            epochs = options.epochs or network.encoder.recipe.epochs
+            epochs = options.epochs or network.encoder.hyperparameters.epochs
             result = fit(network, training, validation, epochs, options.seed, quiet)
         if not quiet:
-            print(
+            say(
                 f"Kept epoch {result.best_epoch} of {result.epochs}, "
-                f"with a validation loss of {result.validation_loss:.4f}.",
-                file=sys.stderr,
+                f"with a validation loss of {result.validation_loss:.4f}."
             )
         return cls(network, result, quiet)
 
@@ -77,8 +76,8 @@ class LearnedFeatures:
         return transformed
 
     def export(self, trained: Trained, info: ModelInfo, rows: Array) -> tuple[bytes, ModelInfo]:
-        """Extractor, mask and classifier as one checked file, and `info` with what was learned about it."""
-        rows = rows[:: -(-len(rows) // self.network.encoder.recipe.checked_rows)].astype(np.float32)
+        """ExtractorGraphs, mask and classifier as one checked file, and `info` with what was learned about it."""
+        rows = rows[:: -(-len(rows) // self.network.encoder.hyperparameters.checked_rows)].astype(np.float32)
         graphs = extractor_graphs(self.network)
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = 1
@@ -95,10 +94,9 @@ class LearnedFeatures:
                 "upgrade torch and onnxruntime."
             )
         same = trained.predict(served[:, info.mask]) == trained.predict(own[:, info.mask])
-        print(
+        say(
             f"onnxruntime gives PyTorch's features to within {error:.2%}, "
-            f"and the same class for {same.sum():,} of {len(rows):,} rows.",
-            file=sys.stderr,
+            f"and the same class for {same.sum():,} of {len(rows):,} rows."
         )
         info = msgspec.structs.replace(
             info,
@@ -106,7 +104,7 @@ class LearnedFeatures:
             training=msgspec.structs.replace(info.training, extractor="transcnn", network=asdict(self.fit)),
         )
         # Now and then a feature rounds the other way, so the rest of the file is checked on onnxruntime's.
-        return export_model(trained, info, rows, Extractor(graphs, lambda _: served)), info
+        return export_model(trained, info, rows, ExtractorGraphs(graphs, lambda _: served)), info
 
 
 def learn_problem(

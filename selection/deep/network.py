@@ -40,7 +40,7 @@ class TransCnn(nn.Module):
     def __init__(self, encoder: Encoder, class_count: int) -> None:
         super().__init__()
         self.encoder = encoder
-        self.features = FeatureLayers(encoder.width, encoder.recipe.channels)
+        self.features = FeatureLayers(encoder.width, encoder.hyperparameters.channels)
         self.classifier = nn.Sequential(nn.Dropout(DROPOUT), nn.Conv1d(self.features.count, class_count, 1))
 
     def extract(self, rows: Array) -> Tensor:

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from edge_ids.batch.arrays import Array
-from selection.deep.encoder import Encoder, EncoderLayer, Recipe
+from selection.deep.encoder import Encoder, EncoderLayer, Hyperparameters
 from selection.models.scaling import Scaling
 
 LAYERS, FEED_FORWARD = 4, 512
@@ -17,7 +17,7 @@ _LEAST_SPREAD = 0.1  # or the odd value in a nearly constant column would drown 
 
 class NumericEncoder(Encoder):
     # At the paper's 5e-3 the layers lose distinctions that the table's own columns have.
-    recipe = Recipe(channels=4, epochs=100, learning_rate=5e-4, checked_rows=5_000)
+    hyperparameters = Hyperparameters(channels=4, epochs=100, learning_rate=5e-4, checked_rows=5_000)
     width = TOKENS * TOKEN_WIDTH
 
     def __init__(self, training_rows: Array) -> None:

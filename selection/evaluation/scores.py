@@ -57,7 +57,7 @@ def _model_rows(reader: Reader, info: ModelInfo) -> Iterator[Rows]:
         if missing := sorted(set(info.inputs) - set(reader.live_names())):
             raise EdgeIdsError(
                 f"The model needs {', '.join(missing)}, which this {reader.benchmark.title} table cannot "
-                "give; score it on captures, or on labelled output of `flows`."
+                "give; score it on captures, or train on the features of both with `select --test-data`."
             )
         return reader.live(info.inputs)
     aliases = reader.benchmark.aliases if reader.benchmark else {}

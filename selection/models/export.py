@@ -20,14 +20,16 @@ MAX_DIFFERING_SHARE = 0.002
 
 
 @dataclass(frozen=True)
-class Extractor:
+class ExtractorGraphs:
     """What turns a model's inputs into its candidates, of which the classifier sees those in the mask."""
 
     graphs: Sequence[onnx.GraphProto]  # at the opsets of `selection.models.graphs`
     transform: Callable[[Array], Array]  # the same in Python
 
 
-def export_model(trained: Trained, info: ModelInfo, rows: Array, extractor: Extractor | None = None) -> bytes:
+def export_model(
+    trained: Trained, info: ModelInfo, rows: Array, extractor: ExtractorGraphs | None = None
+) -> bytes:
     """The model file, once it has scored `rows` (raw, in the columns of `info.inputs`) as `trained` does."""
     rows = rows[:: -(-len(rows) // CHECKED_ROWS)].astype(np.float32)
     steps, classified = trained.graphs(), rows

@@ -53,10 +53,15 @@ def select_on_table(
 
 
 def _name_giveaways(problem: Problem) -> None:
-    for name, fit, check in zip(problem.names, problem.fit_x.T, problem.check_x.T, strict=True):
-        recall = problem.check_scores(_predict_by_one_column(fit, problem.fit_y, check)).balanced_accuracy
-        if recall >= GIVEAWAY_RECALL and len(np.unique(problem.check_y)) > 1:
-            say(f"The column {name!r} alone gives the label away ({recall:.0%}); --drop it if it is a leak.")
+    found = [
+        repr(name)
+        for name, fit, check in zip(problem.names, problem.fit_x.T, problem.check_x.T, strict=True)
+        if problem.check_scores(_predict_by_one_column(fit, problem.fit_y, check)).balanced_accuracy
+        >= GIVEAWAY_RECALL
+    ]
+    if found and len(np.unique(problem.check_y)) > 1:
+        which = "Each of the columns" if found[1:] else "The column"
+        say(f"{which} {', '.join(found)} alone gives the label away; --drop it if it is a leak.")
 
 
 def _predict_by_one_column(values: Array, labels: Array, others: Array) -> Array:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from edge_ids.errors import EdgeIdsError
 from edge_ids.model.file import Model, ModelInfo, Thresholds
 from selection.models.classifiers import train
-from selection.models.export import Extractor, export_model, with_info
+from selection.models.export import ExtractorGraphs, export_model, with_info
 from selection.models.graphs import chain, graph
 from selection.models.neighbours import CondensedNeighbours
 from selection.models.scaling import Scaling
@@ -87,7 +87,7 @@ def test_a_graph_that_disagrees_is_refused():
 def test_an_extractor_runs_in_front_of_the_mask():
     rows, labels = clusters([0, 1, 2])
     mixing = np.float32([[1, 0, 0, 0], [0, 0, 2, 0], [0, 0, 0, 4]])
-    extractor = Extractor([graph("y = MatMul(x, mixing)", mixing=mixing)], lambda raw: raw @ mixing)
+    extractor = ExtractorGraphs([graph("y = MatMul(x, mixing)", mixing=mixing)], lambda raw: raw @ mixing)
     mask = [True, False, True, True]
     trained = train("knn", (rows @ mixing)[:, mask], labels, 3)
     content = export_model(trained, info(3, candidates=list("abcd"), mask=mask), rows, extractor)
