@@ -44,9 +44,7 @@ class Thresholds(msgspec.Struct, frozen=True):
     memory_seconds: Positive = 60.0  # evidence fades by a factor of e in this time
     evidence: dict[str, Positive] = {}  # by alert class
     default_evidence: Positive = 20.0
-    floors: dict[
-        str, float
-    ] = {}  # by host feature; if any, a flow is scored only once it reaches one
+    floors: dict[str, float] = {}  # by host feature; if any, only a flow that reaches one is scored
 
 
 class Training(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -76,7 +76,7 @@ class LearnedFeatures:
         return transformed
 
     def export(self, trained: Trained, info: ModelInfo, rows: Array) -> tuple[bytes, ModelInfo]:
-        """ExtractorGraphs, mask and classifier as one checked file, and `info` with what was learned about it."""
+        """Extractor, mask and classifier as one checked file, and `info` with what was learned about it."""
         rows = rows[:: -(-len(rows) // self.network.encoder.hyperparameters.checked_rows)].astype(np.float32)
         graphs = extractor_graphs(self.network)
         settings = onnxruntime.SessionOptions()

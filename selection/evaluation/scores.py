@@ -33,10 +33,16 @@ def score_table(
     source = Source(dataset, tuple(paths), label)
     reader = Reader(source) if given else recognise(source, info.training.live)
     counts = np.zeros((MAX_CLASSES, len(info.classes)), int)
+    empty = np.ones(len(info.inputs), bool)
     for rows in _model_rows(reader, info):
+        empty &= np.isnan(rows.features).all(axis=0)
         counts += confusion_matrix(rows.labels, model.score(rows.features).argmax(axis=1), *counts.shape)
     if not counts.any():
         raise reader.no_usable_rows()
+    for name in compress(info.training.columns or info.inputs, empty):
+        reader.report.notes.append(
+            f"The column {name!r} has no value that the model knows, so it counts as the median."
+        )
     present = np.flatnonzero(counts.sum(axis=1))
     found = [reader.classes.names[number] for number in present]
     # The model's own normal class is normal here too, whatever it is called.

@@ -90,6 +90,13 @@ def test_a_class_that_the_model_lacks_counts_as_missed_but_as_an_attack(table, t
     assert scores["attack_accuracy"] == 1
 
 
+def test_evaluate_names_an_input_that_it_cannot_read(table, tmp_path):
+    select(table, tmp_path / "m.onnx")
+    (tmp_path / "new.csv").write_text(table.read_text().replace(",red,", ",,").replace(",blue,", ",,"))
+    said = run("evaluate", "--data", tmp_path / "new.csv", "--model", tmp_path / "m.onnx").stderr
+    assert "'colour' has no value" in said
+
+
 def test_another_table_gives_the_test_rows(table, tmp_path):
     other = write_table(tmp_path / "other.csv", seed=1)
     other.write_text(other.read_text().replace("noise", "hum").replace("bad", "worse", 30))

@@ -62,7 +62,7 @@ CICIDS2017 = Benchmark(
             "sha256:c3f26274b36c837ccf28ffd2dbf4582941c30b3ee70a635c6e5b2f87c4727928",
         )
     ],
-    marks=("label", "flow_duration", "flow_iat_max"),
+    marks=("label", "flow_duration"),
     aliases={
         "total_fwd_packet": "total_fwd_packets",
         "total_backward_packets": "total_bwd_packets",

@@ -17,7 +17,7 @@ BLOCK_BYTES = 4 << 20
 MAX_PARTS = 10_000
 # Real tables shrink to a fiftieth at best; a decompression bomb shrinks to a thousandth.
 MAX_EXPANSION, FREE_EXPANSION_BYTES = 200, 64 << 20
-_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".log", ".labeled", ".parquet", ".gz", ".zip"}
+_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".parquet", ".gz", ".zip"}
 _BAD_ZIP = (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError)
 _NOT_TABLES = (".", "__macosx", "~$", "readme", "license")
 
@@ -128,6 +128,5 @@ def _members(path: Path, named: bool) -> Iterator[Part]:
 
 
 def _looks_like_table(path: PurePath) -> bool:
-    return path.suffix.lower() in _SUFFIXES and not any(
-        name.lower().startswith(_NOT_TABLES) for name in path.parts
-    )
+    is_table = path.suffix.lower() in _SUFFIXES or (".log" in path.suffixes and "conn" in path.name)
+    return is_table and not any(name.lower().startswith(_NOT_TABLES) for name in path.parts)

@@ -14,8 +14,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_ids.errors import EdgeIdsError
+from edge_ids.features.catalogue import CATALOGUE
 from selection.data.datasets.loading import load_table
 from selection.data.tables import files
+from selection.data.tables.leaks import leak_by_name
 from selection.data.tables.records import read_records
 from selection.options import SearchOptions, Source
 
@@ -107,6 +109,7 @@ def test_without_a_header_the_label_is_given_by_number(load):
 def test_a_folder_of_parts_matches_columns_by_name(tmp_path):
     (tmp_path / "1.csv").write_text(text([HEADER, *ROWS[:25]]))
     (tmp_path / "2.CSV").write_text(text((row[::-1] for row in (HEADER, *ROWS[25:])), delimiter=";"))
+    (tmp_path / "export.log").write_text("Done.")
     source = Source(None, (tmp_path, tmp_path / "1.csv"), "Label")
     assert_is_the_table(load_table(source, SearchOptions()))
     (tmp_path / "3.csv").write_text(text(row[1:] for row in (HEADER, *ROWS)))
@@ -257,6 +260,10 @@ def test_an_unclear_normal_class_is_asked_for(load):
         load(named("benign scan", "normal load"))
     with pytest.raises(EdgeIdsError, match="no class 'quiet': give --normal one of calm, angry"):
         load(named("calm", "angry"), normal="quiet")
+
+
+def test_no_feature_of_the_catalogue_sounds_like_a_leak():
+    assert not list(filter(leak_by_name, CATALOGUE))
 
 
 def test_only_a_table_of_catalogue_columns_is_live(load):
