@@ -144,7 +144,7 @@ def test_normal_names_the_class_for_select_and_evaluate(table, tmp_path):
         ("--data TABLE --label outcome --dataset bot-iot", 2, "Give one of"),
         ("--data TABLE --label outcome --optimizer nowhere:Thing", 2, "nowhere"),
         ("--captures TABLE --drop bytes", 2, "are for tables"),
-        ("--data TABLE --label outcome --split train", 2, "--split needs --captures"),
+        ("--data TABLE --label outcome --split train", 2, "need --captures"),
         ("--data TABLE --label outcome --rule R1 --optimizer pso", 2, "--rule or --optimizer"),
         ("--data TABLE --label outcome --out TABLE", 2, "overwrite the input"),
         ("--data TABLE --label outcome --out TABLE/m.onnx", 1, "not a folder"),
