@@ -1,18 +1,18 @@
 """Which MAC sends from which address, from a sample of all IP packets."""
 
+from collections.abc import Hashable
+
 import numpy as np
 
-from edge_ids.batch.hashing import hash_host, mix
 from edge_ids.facts.addresses import is_private
-from edge_ids.facts.budget import WindowCounts
 from edge_ids.facts.fact import Fact, is_unicast
-from edge_ids.facts.reader import Batch, mac_numbers
+from edge_ids.facts.reader import Batch
 
-REPEAT_MS = 600_000
+_REPEAT_MS = 600_000
 _SAMPLE, _TICK_BITS = 4, 8  # the first frames of every 256 ms: one alone would never be a reply
 # What systems put in the packets that they make themselves. A router takes one off.
-_IS_FIRST_TTL = np.zeros(256, bool)
-_IS_FIRST_TTL[[1, 2, 4, 30, 32, 60, 64, 100, 128, 255]] = True
+_IS_RELAYED = np.ones(256, bool)
+_IS_RELAYED[[1, 2, 4, 30, 32, 60, 64, 100, 128, 255]] = False
 
 
 class Sighting(Fact, frozen=True, gc=False):
@@ -26,24 +26,33 @@ class SightingReader:
     skipped = 0
 
     def __init__(self) -> None:
-        self._told, self._ticks = WindowCounts(15), np.full(_SAMPLE, -1)
+        self._ticks = np.full(_SAMPLE, -1)
+        self._period, self._told = -1, set[Hashable]()  # the sample bounds its size
 
     def read(self, batch: Batch) -> list[Fact]:
         frames = batch.traffic.frames
         ticks = np.concatenate([self._ticks, frames["time"] >> _TICK_BITS])
         self._ticks = ticks[-_SAMPLE:].copy()
         places = np.flatnonzero(ticks[_SAMPLE:] != ticks[:-_SAMPLE])
+        if not len(places):
+            return []
         rows = frames.take(places)
-        usable = (rows["uncounted"] == 0) & (rows["src_ip"][:, 0] != 0)
-        if not usable.any():
-            return []
-        places, rows = places[usable], rows.compress(usable)
-        private, relayed = is_private(rows, "src_ip"), ~_IS_FIRST_TTL[rows["ttl"]]
-        sorts = rows["vlan_id"].astype(np.uint64) << np.uint64(8) | rows["ip_version"] | relayed
-        sources = np.where(private & ~relayed, hash_host(rows, "src_ip"), sorts << np.uint64(44))
-        told, _ = self._told.add(mix(sources, mac_numbers(rows)), rows["time"] // REPEAT_MS)
-        if not (new := told == 0).any():
-            return []
-        headers = batch.headers(places[new])
-        sightings = map(Sighting, headers, private[new].tolist(), relayed[new].tolist())
-        return [sighting for sighting in sightings if is_unicast(sighting.headers.src_mac)]
+        private, relayed = is_private(rows, "src_ip"), _IS_RELAYED.take(rows["ttl"])
+        own = rows["src_ip"] * (private & ~relayed)[:, None]
+        columns = (rows["src_mac"], rows["vlan_id"], rows["ip_version"], relayed, *own.T)
+        senders = zip(*(column.tolist() for column in columns), strict=True)
+        periods = np.where(
+            (rows["uncounted"] == 0) & (rows["src_ip"][:, 0] != 0), rows["time"] // _REPEAT_MS, -1
+        )
+        new = []
+        for row, (period, sender) in enumerate(zip(periods.tolist(), senders, strict=True)):
+            if period > self._period:
+                self._period, self._told = period, set()
+            if period >= 0 and sender not in self._told and is_unicast(sender[0]):
+                self._told.add(sender)
+                new.append(row)
+        return (
+            list(map(Sighting, batch.headers(places[new]), private[new].tolist(), relayed[new].tolist()))
+            if new
+            else []
+        )

@@ -29,7 +29,7 @@ OPENINGS = [
 ]
 _WIDTH = 24
 _STARTS = np.array([list(start.ljust(_WIDTH, b"?")) for _, _, start in OPENINGS], np.uint8)
-_MASKS: Array = (ord("?") != _STARTS) * np.uint8(255)
+_MASKS: Array = np.where(ord("?") == _STARTS, 0, 255).astype(np.uint8)
 _VALUES: Array = _STARTS & _MASKS
 
 # Where the handshake starts a dialogue: for captures without payloads, and for Telnet.

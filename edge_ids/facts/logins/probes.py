@@ -16,7 +16,6 @@ _PROBES = {
     b"HELP\r\n" + _END: "Help",
     b"\x80\0\0\x28\x72\xfe\x1d\x13": "RPCCheck",
     b"\0\x1e\0\6\1\0\0\1\0\0\0\0\0\0\7version": "DNSVersionBindReqTCP",
-    b"\x16\3\0\0\x53\1\0\0\x4f\3\0": "SSLSessionReq",
     b"\0\0\0\xa4\xffSMBr\0\0\0\0\x08\1@": "SMBProgNeg",
     b"\1default\n" + _END: "LPDString",
 }
