@@ -34,7 +34,15 @@ MEASURES = {
     for prefix in ("", "test_")
     for name, title in zip(RATES, _RATE_TITLES, strict=True)
 }
-HELD_OUT = tuple(name for name in MEASURES if name.startswith(("test_", "novel_")) and name[5:] not in RATES)
+HELD_OUT = {  # with shorter titles, for a table of these alone
+    "test_accuracy": "Accuracy",
+    "test_balanced_accuracy": "Balanced",
+    "test_macro_f1": "Macro F1",
+    "test_mcc": "MCC",
+    "test_attack_accuracy": "Attack or normal",
+    "novel_accuracy": "Unlike training",
+    "novel_balanced_accuracy": "Unlike, balanced",
+}
 _OF_SCORE = {"accuracy": "accuracy", "balanced": "balanced_accuracy", "f1": "macro_f1"}
 
 

@@ -37,7 +37,8 @@ def main_grid(found: DatasetResults, options: SearchOptions) -> Grid:
 
 def held_out_grid(found: DatasetResults, options: SearchOptions) -> Grid:
     names = [name for name in HELD_OUT if len(found.values(found.optimizers[0], name))]
-    return _beside_all_features(found, options, names)
+    rows = _beside_all_features(found, options, names).rows
+    return Grid(["Held out", *(HELD_OUT[name] for name in names)], rows)
 
 
 def rates_grid(found: DatasetResults, prefix: str) -> Grid:
