@@ -55,6 +55,7 @@ class Observer:
         self._vantage = Vantage()
         self._reader = FactReader()
         self._flows: list[Flows] = []
+        self._thinned = NOTHING_THINNED
         self._facts: list[Fact] = []
 
     @property
@@ -72,8 +73,9 @@ class Observer:
             self._facts += self._reader.read(traffic)
         self.labels.read(traffic, now)
         for flows in self.meter.feed_in_pieces(traffic.packets, now):
-            self._flows.append(flows)
-            if sum(map(len, self._flows)) >= _WORTHWHILE:
+            for start in range(0, len(flows), _MOST_FLOWS):
+                self._hold(flows[start : start + _MOST_FLOWS])
+            if sum(map(len, self._flows)) + len(self._thinned.sums) >= _WORTHWHILE:
                 yield from self._hand_out(int(flows["time"][-1]))
         if urgent or len(self._facts) >= _WORTHWHILE:
             yield from self._hand_out(None)
@@ -84,6 +86,12 @@ class Observer:
             yield from self.feed(traffic, now, urgent=False)
         yield from self.feed(NO_TRAFFIC, self.all_due_by)
 
+    def _hold(self, flows: Flows) -> None:
+        """A flood is thinned first, so that what is left of many pieces is judged at once."""
+        flows, thinned = self._thinning.thin(flows) if self._thinning else (flows, NOTHING_THINNED)
+        self._flows.append(flows)
+        self._thinned = self._thinned.plus(thinned)
+
     def _hand_out(self, until: int | None) -> Iterator[Observation]:
         """The held snapshots, with the facts before `until`, or with all."""
         held, self._flows = self._flows, []
@@ -92,7 +100,7 @@ class Observer:
         while len(flows) > _MOST_FLOWS:
             piece, flows = flows[:_MOST_FLOWS], flows[_MOST_FLOWS:]
             yield self._observation(piece, int(piece["time"][-1]))
-        if len(flows) or self._facts:
+        if len(flows) or self._facts or len(self._thinned.sums):
             yield self._observation(flows, until)
         self.complete_until = self.now if until is None else until
 
@@ -101,7 +109,7 @@ class Observer:
             len(self._facts) if until is None else bisect_left(self._facts, until, key=lambda fact: fact.time)
         )
         facts, self._facts = self._facts[:cut], self._facts[cut:]
-        flows, thinned = self._thinning.thin(flows) if self._thinning else (flows, NOTHING_THINNED)
+        thinned, self._thinned = self._thinned.split(until)
         now = self.now if until is None else until
         if len(flows):
             flows["category"] = self.labels.categories(flows)

@@ -42,7 +42,7 @@ class Slots:
     def release(self, leaving: Array) -> Array:
         """Free the entries of `used` that a mask marks, and return their slots."""
         released, staying = self.used.compress(leaving), np.flatnonzero(~leaving)
-        self._free = np.concatenate([self._free, released])
+        self._free = np.concatenate([self._free, np.sort(released)])  # a flood's rows then lie side by side
         self._keys, self.used = self._keys.take(staying), self.used.take(staying)
         return released
 

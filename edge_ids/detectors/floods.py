@@ -77,6 +77,7 @@ class FloodDetector(Detector):
         rate = 1000 * flows["src_packets"] / np.maximum(flows["last_seen"] - flows["first_seen"], 1)
         rate *= self.setup.policy.sensitivity
         outbound = ~self.site.is_local(flows, "dst_ip") & (flows["resolved"] == 0)
+        outbound &= flows["src_payload"] == flows["src_packets"] * flows["src_max_payload"]  # video varies
         needed = np.where(outbound, _OUTBOUND_RATE, _LOCAL_RATE) * np.where(
             np.isin(flows["category"], _STREAMING), 10, 1
         )

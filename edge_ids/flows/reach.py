@@ -20,7 +20,7 @@ SOON_SECONDS, LONG_SECONDS = 60.0, 4 * 3600.0
 _FIRST_EPHEMERAL_PORT = 32_768
 _FEW_PACKETS, _FEW_TRIES, _SEVERAL = 6, 4.5, 2.5
 _BULKY_BYTES = 600
-_DEAD_SERVERS = 20  # on the internet, that an honest client may fail on at one port
+_DEAD_SERVERS = 40  # on the internet, that an honest client may fail on at one port
 _ROLE_SECONDS, _PEER_PORTS = 600.0, 16
 _SOUGHT = np.zeros(1 << 16, bool)  # logins, file shares, databases, desktops, ADB and routers' management
 _SOUGHT[[21, 22, 23, 139, 445, 1433, 2222, 2323, 3306, 3389, 5555, 5900, 6379, 7547, 8291, 37215, 52869]] = (
@@ -129,7 +129,7 @@ class ReachWindows:
         visit = self._sweeps.visit(sweep, time, expendable)
         unexplained = local | (flows["resolved"] == 0)
         monitoring = pings & (flows["dst_packets"] > 0) & (flows["src_payload"] > 0)  # scanners send none
-        worth = np.where(monitoring, 0.5, flows["src_payload"] < _BULKY_BYTES)
+        worth = np.where(monitoring, 1 / 3, flows["src_payload"] < _BULKY_BYTES)
         series = {"hosts": novelty * failed * unexplained * worth, "served": novelty * ~failed}
         soon, long = (visit.add(each, series) for each in (SOON_SECONDS, LONG_SECONDS))
         counts[4], counts[5] = soon["hosts"], long["hosts"]

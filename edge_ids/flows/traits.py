@@ -8,6 +8,7 @@ from edge_ids.flows.snapshots import Counters, Flows, is_icmp, opened_by_reply
 
 DHCP_SERVER_PORT = 67
 _MOST_HOPS = 30
+_QUERIED, _QUERY_BYTES = (53, 123, 161), 512
 _PINGS = np.zeros(1 << 16, bool)
 _PINGS[[ICMP << 8 | 8, ICMP << 8 | 13, ICMP << 8 | 17, ICMP6 << 8 | 128]] = True
 
@@ -34,8 +35,10 @@ def is_crafted(flows: Counters) -> Array:
 
 
 def is_query(flows: Flows) -> Array:
-    """A datagram with something in it for a well-known service, whose answer a one-sided feed would lack."""
-    return np.asarray((flows["protocol"] == UDP) & (flows["dst_port"] < 1024) & (flows["src_payload"] > 0))
+    """A small request to a name, time or SNMP server, whose answer a one-sided feed would lack."""
+    small = (flows["src_payload"] > 0) & (flows["src_max_payload"] <= _QUERY_BYTES)
+    from_client = (flows["src_port"] >= 1024) | (flows["src_port"] == flows["dst_port"])
+    return np.asarray((flows["protocol"] == UDP) & np.isin(flows["dst_port"], _QUERIED) & small & from_client)
 
 
 def is_tracing(flows: Flows) -> Array:

@@ -23,6 +23,7 @@ def held(count, gap, answered=0, closing=0):
     return connections(probes(count=count, gap=gap, dst_port=80), 200, answered, closing)
 
 
+VIDEO = stream(1500, dst=PUBLIC, payload_size=900 + np.arange(7500) % 400)
 PING = {"protocol": ICMP, "icmp_type": 8, "src_port": 0, "dst_port": 0}
 BURST = probes(count=300, gap=1, dst_port=80)
 
@@ -35,6 +36,7 @@ BURST = probes(count=300, gap=1, dst_port=80)
             in_order(stream(1500, dst=PUBLIC), answers(stream(9, dst=PUBLIC))), None, id="an upload"
         ),
         pytest.param(in_order(*(stream(600, src=10 + n) for n in range(16))), None, id="16 cameras"),
+        pytest.param(VIDEO, None, id="video"),
         pytest.param(stream(200, **PING), "dos", id="a ping flood"),
         pytest.param(stream(5, 600, **PING), None, id="a long ping"),
         pytest.param(retries(50, 1000), None, id="50 devices retry a broker"),

@@ -36,7 +36,7 @@ def scattered(count, seed=0):
         pytest.param(probes(count=500, gap=1000, dst_port=1 + np.arange(500) % 5), False, id="retries"),
         pytest.param(pings(20, 0), True, id="empty pings that all are answered"),
         pytest.param(pings(60, 56), True, id="60 ordinary pings"),
-        pytest.param(in_order(*(pings(20, 56, 200_000 * n) for n in range(20))), False, id="a monitor"),
+        pytest.param(in_order(*(pings(30, 56, 200_000 * n) for n in range(20))), False, id="a monitor"),
         pytest.param(probes(count=40, dst=scattered(40), dst_port=443), False, id="dead web servers"),
         pytest.param(probes(count=40, dst=scattered(40), dst_port=23), True, id="Telnet on the internet"),
         pytest.param(probes(count=300, dst=scattered(300), dst_port=8080), True, id="300 hosts on port 8080"),
