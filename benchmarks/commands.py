@@ -4,20 +4,9 @@ import gzip
 import sys
 from pathlib import Path
 
-import msgspec
-import numpy as np
-
 from benchmarks.harness import EDGE_IDS, Bench, Command, run_once, table
 from benchmarks.shapes import SHAPES, capture
-from edge_ids.features.catalogue import CATALOGUE
-from edge_ids.incidents.classes import NORMAL, family
-from edge_ids.model.file import Model, ModelInfo
-from selection.models.classifiers import train
-from selection.models.export import export_model
-from selection.scenarios import SCENARIOS, write_scenario
-from selection.training.rows import sample_rows
 
-_FIVE = ["answered", "src_mean_size", "target_flows_short", "target_unanswered_short", "pair_failed_long"]
 _COPIES = 40
 _TABLES = {
     "bot-iot": "bot-iot_raw35_sample.csv.gz",
@@ -38,38 +27,18 @@ def _dataset(bench: Bench, name: str) -> Command:
     return ["--dataset", name, "--data", bench.public(f"datasets/{name}/{_TABLES[name]}")]
 
 
-def _trees(bench: Bench) -> dict[str, Path]:
-    """One tree on five features and one on all, trained on the same scenarios."""
-    names, rng, rows = list(CATALOGUE), np.random.default_rng(0), []
-    for name in SCENARIOS:
-        scenario = write_scenario(bench.work, name, seed=0)
-        sample = sample_rows(scenario, names, 500, rng)
-        scenario.path.unlink()
-        rows += [(NORMAL, row) for row in sample.normal] + [
-            (family(sample.label), row) for row in sample.attack
-        ]
-    classes, labels = np.unique([label for label, _ in rows], return_inverse=True)
-    built_in, paths = Model.load().info, {}
-    for inputs in (_FIVE, names):
-        matrix = np.stack([row for _, row in rows])[:, [names.index(name) for name in inputs]]
-        info = ModelInfo(inputs=inputs, classes=classes.tolist(), alert_classes=classes.tolist())
-        info = msgspec.structs.replace(info, thresholds=built_in.thresholds)
-        path = paths[f"Tree on {len(inputs)} features"] = bench.work / f"tree-{len(inputs)}.onnx"
-        path.write_bytes(export_model(train("tree", matrix, labels, len(classes)), info, matrix))
-    return paths
-
-
 def models(bench: Bench) -> str:
-    """`replay` with five features and with all, and with each classifier."""
-    paths = _trees(bench)
-    paths |= {f"BoT-IoT, {name}": _bot_iot_model(bench, name) for name in ("knn", "svm", "tree", "forest")}
+    """`replay` with the built-in model, and with each classifier."""
+    options: dict[str, Command] = {"Built-in": []}
+    for name in ("knn", "svm", "tree", "forest"):
+        options[f"BoT-IoT, {name}"] = ["--model", _bot_iot_model(bench, name)]
     shapes = ("small", "mixed", "flood")
     rows = [
         [
             title,
-            *(bench.measure([EDGE_IDS, "replay", "--model", path, capture(bench, name)]) for name in shapes),
+            *(bench.measure([EDGE_IDS, "replay", *model, capture(bench, name)]) for name in shapes),
         ]
-        for title, path in paths.items()
+        for title, model in options.items()
     ]
     return table(["Model", *(SHAPES[name].title for name in shapes)], rows)
 
@@ -101,7 +70,7 @@ def _large_table(bench: Bench) -> Path:
 
 
 def training(bench: Bench) -> str:
-    """`select` on each dataset and on captures, `compare`, and `evaluate` on a table."""
+    """`select` on each dataset, `compare`, and `evaluate` on a table."""
     table_data = _dataset(bench, "bot-iot")
     calls: dict[str, Command] = {
         **{f"select --dataset {name}": ["select", *_dataset(bench, name)] for name in _TABLES},
@@ -112,7 +81,6 @@ def training(bench: Bench) -> str:
             "--data",
             _large_table(bench),
         ],
-        "select --captures": ["select", "--captures", bench.public("captures/manifest.csv")],
         "compare --dataset bot-iot --optimizers gto-bsa,pso --runs 2": (
             ["compare", *table_data, "--optimizers", "gto-bsa,pso", "--runs", 2, "--out", "study"]
         ),
