@@ -3,6 +3,7 @@
 import ipaddress
 from collections.abc import Iterable
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from edge_ids.batch.arrays import Array
 
 Address = IPv4Address | IPv6Address
 Network = IPv4Network | IPv6Network
+_SIX_BYTES = np.uint64((1 << 48) - 1)
 
 
 def words(address: Address) -> Array:
@@ -25,6 +27,14 @@ def address_of(row: np.void, field: str) -> Address:
 def mac_of(row: np.void, field: str) -> str | None:
     packed = row[field].tobytes()
     return packed.hex(":") if any(packed) else None
+
+
+def mac_numbers(rows: Array, field: str) -> Array:
+    """The first byte of the MAC is the lowest. The two bytes after it in the row are read and dropped."""
+    rows, offset = np.ascontiguousarray(rows), cast(Any, rows.dtype.fields)[field][1]
+    if not len(rows):
+        return np.zeros(0, np.uint64)
+    return np.asarray(np.ndarray(len(rows), "<u8", rows, offset, rows.strides) & _SIX_BYTES)
 
 
 def in_network(rows: Array, field: str, network: Network) -> Array:

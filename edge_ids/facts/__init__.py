@@ -12,7 +12,7 @@ from edge_ids.facts.icmp import IcmpReader
 from edge_ids.facts.logins import LoginReader
 from edge_ids.facts.neighbours import NeighbourReader
 from edge_ids.facts.publishes import PublishReader
-from edge_ids.facts.reader import Batch, ProtocolReader
+from edge_ids.facts.reader import FrameColumns, ProtocolReader
 from edge_ids.facts.shells import ShellReader
 from edge_ids.facts.sightings import SightingReader
 
@@ -37,7 +37,7 @@ class FactReader:
         """In the order of their frames."""
         facts: list[Fact] = []
         for start in range(0, len(traffic), _BATCH_FRAMES):
-            batch = Batch(traffic.take(slice(start, start + _BATCH_FRAMES)), self._frames + start)
+            batch = FrameColumns(traffic.take(slice(start, start + _BATCH_FRAMES)), self._frames + start)
             for reader in self._readers:
                 facts += reader.read(batch)
         self._frames += len(traffic)

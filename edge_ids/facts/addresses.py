@@ -44,7 +44,7 @@ class _Ipv6(_QuickKey, IPv6Address):
         self._hash = IPv6Address.__hash__(self)
 
 
-@lru_cache(4096)
+@lru_cache(8192)
 def address_from(packed: bytes) -> Address:
     """Of 4 or 16 bytes. Raises ValueError for any other length."""
     return _Ipv4(packed) if len(packed) == 4 else _Ipv6(packed)
@@ -63,19 +63,26 @@ def addresses_of(rows: Array, field: str) -> list[Address]:
     return list(map(address_from, packed))
 
 
-def _by_leading_bytes(networks: Iterable[Network]) -> Array:
+def by_leading_bytes(networks: Iterable[Network]) -> Array:
+    """A mask with a place for each value of an address's first two bytes, IPv4's before IPv6's."""
     table = np.zeros(2 * _IPV6_HALF, bool)
     for network in networks:
-        first, last = (
-            int.from_bytes(network[end].packed[:2]) + _IPV6_HALF * (network.version == 6) for end in (0, -1)
-        )
-        table[first : last + 1] = True
+        first, last = (int.from_bytes(network[end].packed[:2]) for end in (0, -1))
+        places = np.arange(first, last + 1, dtype=">u2").view("<u2").astype(np.intp)
+        table[places + _IPV6_HALF * (network.version == 6)] = True
     return table
 
 
-_IS_PRIVATE = _by_leading_bytes(PRIVATE_NETWORKS)
+def leading_places(rows: Array, field: str) -> Array:
+    """Of each row's `src_ip` or `dst_ip`, in a mask that `by_leading_bytes` made."""
+    places = rows[field][:, 0].astype(np.uint16)
+    is_ipv6 = rows["ip_version"] == 6
+    return places + _IPV6_HALF * is_ipv6 if is_ipv6.any() else places
 
 
-def is_private(rows: Array, field: str) -> Array:
-    leading = rows[field][:, 0].astype(np.uint16).byteswap()
-    return np.asarray(_IS_PRIVATE.take(leading + _IPV6_HALF * (rows["ip_version"] == 6)))
+def leading_place(address: Address) -> int:
+    packed = address.packed
+    return packed[0] + 256 * packed[1] + _IPV6_HALF * (len(packed) > 4)
+
+
+IS_PRIVATE = by_leading_bytes(PRIVATE_NETWORKS)

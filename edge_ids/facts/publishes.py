@@ -5,7 +5,7 @@ import numpy as np
 from edge_ids.batch.hashing import hash_host, hash_pair
 from edge_ids.facts.budget import WINDOW_MS, WindowCounts
 from edge_ids.facts.fact import Fact
-from edge_ids.facts.reader import Batch
+from edge_ids.facts.reader import FrameColumns
 
 STEP = 250
 _PUBLISH, _RETAIN = 3, 1
@@ -23,7 +23,7 @@ class PublishReader:
     def __init__(self) -> None:
         self._sent = WindowCounts(14)
 
-    def read(self, batch: Batch) -> list[Fact]:
+    def read(self, batch: FrameColumns) -> list[Fact]:
         places, heads = batch.heads
         places = places[heads & 0xF0 == _PUBLISH << 4]
         places = places[batch.dst_port[places] < batch.src_port[places]]  # not what a broker passes on

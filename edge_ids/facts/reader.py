@@ -4,11 +4,13 @@ import importlib
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import repeat
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
+from edge_ids.batch.addresses import mac_numbers
 from edge_ids.batch.arrays import Array
 from edge_ids.batch.hashing import hash_address
 from edge_ids.decode.frames import gather
@@ -26,7 +28,7 @@ _FULL_SEGMENT_BYTES = 1200
 MALFORMED = (struct.error, IndexError, ValueError)
 
 
-class Batch:
+class FrameColumns:
     """Traffic, with the columns that several readers need. A place is an index of `traffic.frames`."""
 
     def __init__(self, traffic: Traffic, first_number: int) -> None:
@@ -66,9 +68,10 @@ class Batch:
         """A matrix of the start of each payload, with zeros after its end."""
         starts = rows["payload_at"]
         matrix = gather(self.traffic.data, f"V{count}", starts).view(np.uint8).reshape(-1, count)
-        return np.asarray(matrix * (np.arange(count) < (packet_end(rows) - starts)[:, None]))
+        lengths = np.clip(packet_end(rows) - starts, 0, count)
+        return np.asarray(matrix * _first_places(count).take(lengths, axis=0))
 
-    def headers(self, places: Array, counts: Array | int = 1) -> Iterator[Headers]:
+    def headers(self, places: Array, counts: Array | None = None) -> Iterator[Headers]:
         rows = self.traffic.frames.take(places)
         return map(
             Headers,
@@ -77,16 +80,22 @@ class Batch:
             addresses_of(rows, "src_ip"),
             addresses_of(rows, "dst_ip"),
             *(rows[name].tolist() for name in _PLAIN_FIELDS),
-            np.broadcast_to(counts, len(rows)).tolist(),
+            repeat(1) if counts is None else counts.tolist(),
         )
 
     def bodies(self, rows: Packets) -> Iterator[bytes]:
         """The payload of TCP and UDP, and the whole message of ICMP and ARP."""
         has_ports = (rows["protocol"] == TCP) | (rows["protocol"] == UDP)
         inner = np.where(has_ports, rows["payload_at"], rows["transport_at"])
-        starts, data = np.where(rows["ip_version"] == 0, rows["network_at"], inner), self.traffic.data
-        for start, end in zip(starts.tolist(), packet_end(rows).tolist(), strict=True):
-            yield bytes(data[start:end])
+        starts = np.where(rows["ip_version"] == 0, rows["network_at"], inner)
+        spans = map(slice, starts.tolist(), packet_end(rows).tolist())
+        return map(memoryview.tobytes, map(memoryview(self.traffic.data).__getitem__, spans))
+
+
+@cache
+def _first_places(count: int) -> Array:
+    """Row n has ones in its first n places."""
+    return np.tri(count + 1, count, -1, np.uint8)
 
 
 def on_ports(ports: Array, wanted: Iterable[int]) -> Array:
@@ -108,11 +117,9 @@ def dpkt_module(name: str) -> Iterator[Any]:
         raise ValueError(f"not a message of {name}") from error
 
 
-def mac_numbers(rows: Packets) -> Array:
+def senders(rows: Packets) -> Array:
     """The sender of each frame as a number: its MAC, or its address on a link without MACs."""
-    padded = np.zeros((len(rows), 8), np.uint8)
-    padded[:, :6] = rows["src_mac"].copy().view(np.uint8).reshape(-1, 6)
-    numbers = padded.view(np.uint64)[:, 0]
+    numbers = mac_numbers(rows, "src_mac")
     return numbers if numbers.all() else np.where(numbers, numbers, hash_address(rows, "src_ip"))
 
 
@@ -121,7 +128,7 @@ class ProtocolReader(Protocol):
     def skipped(self) -> int:
         """Packets that were not parsed for want of budget or room."""
 
-    def read(self, batch: Batch) -> list[Fact]: ...
+    def read(self, batch: FrameColumns) -> list[Fact]: ...
 
 
 class MessageReader:
@@ -143,20 +150,27 @@ class MessageReader:
 
     def sources(self, traffic: Traffic, rows: Packets) -> Array:
         """Whose share each row is taken from."""
-        return mac_numbers(rows)
+        return senders(rows)
+
+    def repeats(self, batch: FrameColumns, rows: Packets) -> Array:
+        """A mask of the rows that would tell nothing new."""
+        return np.zeros(len(rows), bool)
 
     def parse(self, headers: Headers, body: bytes) -> Iterable[Fact]:
         raise NotImplementedError
 
-    def read(self, batch: Batch) -> list[Fact]:
+    def read(self, batch: FrameColumns) -> list[Fact]:
         places, rows = batch.rare
         if not len(rows) or not (picked := self.pick(batch.traffic, rows)).any():
             return []
         rows = rows if picked.all() else rows.compress(picked)
         counts = self._budget.admit(self.sources(batch.traffic, rows), rows["time"])
-        admitted, facts = counts > 0, list[Fact]()
-        every_headers = batch.headers(places[picked][admitted], counts[admitted])
-        for headers, body in zip(every_headers, batch.bodies(rows.compress(admitted)), strict=True):
+        admitted = np.flatnonzero(counts)
+        if not len(admitted):
+            return []
+        admitted = admitted[~self.repeats(batch, rows.take(admitted))]
+        every_headers, facts = batch.headers(places[picked][admitted], counts[admitted]), list[Fact]()
+        for headers, body in zip(every_headers, batch.bodies(rows.take(admitted)), strict=True):
             try:
                 facts += self.parse(headers, body)
             except MALFORMED:

@@ -8,7 +8,7 @@ import numpy as np
 from edge_ids.decode.packets import TCP
 from edge_ids.facts.budget import ParsingBudget
 from edge_ids.facts.fact import Fact
-from edge_ids.facts.reader import Batch, mac_numbers
+from edge_ids.facts.reader import FrameColumns, senders
 
 _COMMANDS = """
     whoami id ls pwd uname hostname cat cd ps ifconfig ip netstat sudo su python python3 which find wget curl
@@ -54,15 +54,13 @@ class ShellReader:
     def skipped(self) -> int:
         return 0  # what is over the budget is bulk text that merely begins alike
 
-    def read(self, batch: Batch) -> list[Fact]:
+    def read(self, batch: FrameColumns) -> list[Fact]:
         places, heads = batch.heads
         places = places.compress(_MAY_START.take(heads))
         if not len(places := places.compress(batch.protocol.take(places) == TCP)):
             return []
         rows = batch.traffic.frames.take(places)
-        admitted = (
-            self._budget.admit(mac_numbers(rows) + rows["src_port"] + rows["dst_port"], rows["time"]) > 0
-        )
+        admitted = self._budget.admit(senders(rows) + rows["src_port"] + rows["dst_port"], rows["time"]) > 0
         signs = list(map(_sign, batch.bodies(rows.compress(admitted))))
         found = np.flatnonzero([sign is not None for sign in signs])
         told = zip(batch.headers(places[admitted][found]), filter(None, signs), strict=True)

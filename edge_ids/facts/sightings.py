@@ -1,12 +1,12 @@
 """Which MAC sends from which address, from a sample of all IP packets."""
 
-from collections.abc import Hashable
-
 import numpy as np
 
-from edge_ids.facts.addresses import is_private
-from edge_ids.facts.fact import Fact, is_unicast
-from edge_ids.facts.reader import Batch
+from edge_ids.batch.addresses import mac_numbers
+from edge_ids.batch.hashing import hash_address, mix
+from edge_ids.facts.addresses import IS_PRIVATE, leading_places
+from edge_ids.facts.fact import Fact
+from edge_ids.facts.reader import FrameColumns
 
 _REPEAT_MS = 600_000
 _SAMPLE, _TICK_BITS = 4, 8  # the first frames of every 256 ms: one alone would never be a reply
@@ -27,9 +27,9 @@ class SightingReader:
 
     def __init__(self) -> None:
         self._ticks = np.full(_SAMPLE, -1)
-        self._period, self._told = -1, set[Hashable]()  # the sample bounds its size
+        self._period, self._told = -1, set[int]()  # the sample bounds its size
 
-    def read(self, batch: Batch) -> list[Fact]:
+    def read(self, batch: FrameColumns) -> list[Fact]:
         frames = batch.traffic.frames
         ticks = np.concatenate([self._ticks, frames["time"] >> _TICK_BITS])
         self._ticks = ticks[-_SAMPLE:].copy()
@@ -37,22 +37,17 @@ class SightingReader:
         if not len(places):
             return []
         rows = frames.take(places)
-        private, relayed = is_private(rows, "src_ip"), _IS_RELAYED.take(rows["ttl"])
-        own = rows["src_ip"] * (private & ~relayed)[:, None]
-        columns = (rows["src_mac"], rows["vlan_id"], rows["ip_version"], relayed, *own.T)
-        senders = zip(*(column.tolist() for column in columns), strict=True)
-        periods = np.where(
-            (rows["uncounted"] == 0) & (rows["src_ip"][:, 0] != 0), rows["time"] // _REPEAT_MS, -1
-        )
-        new = []
-        for row, (period, sender) in enumerate(zip(periods.tolist(), senders, strict=True)):
-            if period > self._period:
-                self._period, self._told = period, set()
-            if period >= 0 and sender not in self._told and is_unicast(sender[0]):
-                self._told.add(sender)
-                new.append(row)
-        return (
-            list(map(Sighting, batch.headers(places[new]), private[new].tolist(), relayed[new].tolist()))
-            if new
-            else []
-        )
+        private, relayed = IS_PRIVATE.take(leading_places(rows, "src_ip")), _IS_RELAYED.take(rows["ttl"])
+        macs, periods = mac_numbers(rows, "src_mac"), rows["time"] // _REPEAT_MS
+        kinds = (periods << 16 | rows["vlan_id"]) << 8 | rows["ip_version"] << 1 | relayed
+        keys = mix(mix(hash_address(rows, "src_ip") * (private & ~relayed), macs), kinds)
+        is_host = (macs != 0) & (macs & 1 == 0) & (rows["uncounted"] == 0) & (rows["src_ip"][:, 0] != 0)
+        backwards = np.flatnonzero(is_host)[::-1]
+        first_rows = dict(zip(keys.take(backwards).tolist(), backwards.tolist(), strict=True))
+        new = sorted(first_rows[key] for key in first_rows.keys() - self._told)
+        if periods[-1] > self._period:
+            self._period, self._told = int(periods[-1]), set()
+        if not new:
+            return []
+        self._told.update(keys.take(new).compress(periods.take(new) >= self._period).tolist())
+        return list(map(Sighting, batch.headers(places[new]), private[new].tolist(), relayed[new].tolist()))

@@ -126,8 +126,8 @@ def routine_hashes(clues: Array) -> Array:
 
 
 def _routine_hashes(routines: list[Routine]) -> Array:
-    sources = address_hashes([ipaddress.ip_address(each.src_ip) for each in routines])
-    targets = address_hashes([ipaddress.ip_address(each.dest_ip) for each in routines])
+    sources = address_hashes([ipaddress.ip_address(each.src_ip).packed for each in routines])
+    targets = address_hashes([ipaddress.ip_address(each.dest_ip).packed for each in routines])
     services = np.array([each.protocol << 16 | each.port for each in routines])
     return np.sort(mix(hash_pair(sources, targets), services))
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from itertools import repeat
 
+import msgspec
 import numpy as np
 
 from edge_ids.batch.arrays import Array, Groups, group
@@ -22,7 +23,7 @@ PERIOD_MS = 5 * MINUTE_MS
 _RECEIPTS_SHARE = 20  # a download over QUIC or in requested pieces sends back up to a twentieth
 
 
-class Usage(NamedTuple):
+class Usage(msgspec.Struct, gc=False):
     """What one device did as a client in one period, as far as this observation shows."""
 
     device: Device
@@ -30,7 +31,13 @@ class Usage(NamedTuple):
     flows: int  # opened
     sent: int  # IP bytes
     uploaded: int  # payload, less the receipts of downloads
-    rows: Array
+    _grouped_rows: Array
+    _start: int
+    _end: int
+
+    @property
+    def rows(self) -> Array:
+        return self._grouped_rows[self._start : self._end]
 
 
 @dataclass(frozen=True)
@@ -87,7 +94,8 @@ class Calls:
             return []
         callees, times = self.callees.take(rows), self.flows["time"].take(rows)
         _, first, _ = in_order_of_rows(_by_device_and_period(callees, times // period_ms))
-        return [(self.devices[callees[row]], int(times[row])) for row in first.tolist()]
+        devices = map(self.devices.__getitem__, callees.take(first).tolist())
+        return list(zip(devices, times.take(first).tolist(), strict=True))
 
     def usage(self, period_ms: int) -> Iterator[Usage]:
         """In time order."""
@@ -99,15 +107,9 @@ class Calls:
         rows = rows.take(groups.order)
         sums = np.add.reduceat(self.amounts.take(rows, axis=1), groups.runs.first, axis=1)
         starts, ends = groups.runs.first.take(order), groups.runs.last.take(order) + 1
-        columns = (
-            callers.take(first),
-            periods.take(first) * period_ms,
-            *sums.take(order, axis=1),
-            starts,
-            ends,
-        )
-        for caller, began, opened, sent, uploaded, start, end in np.stack(columns).T.tolist():
-            yield Usage(self.devices[caller], began, opened, sent, uploaded, rows[start:end])
+        devices = map(self.devices.__getitem__, callers.take(first).tolist())
+        began, amounts = (periods.take(first) * period_ms).tolist(), sums.take(order, axis=1).tolist()
+        yield from map(Usage, devices, began, *amounts, repeat(rows), starts.tolist(), ends.tolist())
 
 
 def _by_device_and_period(places: Array, periods: Array) -> Groups:

@@ -1,21 +1,12 @@
-"""Reading addresses and MACs from rows, in bulk as numbers and one by one as text."""
+"""Addresses and MACs as text, and the rows of groups."""
 
 import socket
 from functools import lru_cache
-from typing import Any, cast
 
 import numpy as np
 
 from edge_ids.batch.addresses import Address
 from edge_ids.batch.arrays import Array, Groups
-
-_SIX_BYTES = np.uint64((1 << 48) - 1)
-
-
-def mac_numbers(rows: Array, field: str) -> Array:
-    """The first byte of the MAC is the lowest. The two bytes after it in the row are read and dropped."""
-    offset = cast(Any, rows.dtype.fields)[field][1]
-    return np.asarray(np.ndarray(len(rows), "<u8", rows, offset, rows.strides) & _SIX_BYTES)
 
 
 def mac_text(number: int) -> str | None:

@@ -1,45 +1,22 @@
 """The home network: as the settings give it, or else the private ranges and what the link shows."""
 
-import ipaddress
 from collections.abc import Sequence
+from ipaddress import ip_network
 
 import numpy as np
 
 from edge_ids.batch.addresses import Address, Network, in_networks, words
 from edge_ids.batch.arrays import Array, among
+from edge_ids.facts.addresses import PRIVATE_NETWORKS, by_leading_bytes, leading_place, leading_places
 
 MAX_FOUND = 1024
-_PRIVATE = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "169.254.0.0/16", "127.0.0.0/8")
-_PRIVATE_6 = ("fc00::/7", "fe80::/10")
-_IPV6_HALF = 1 << 16
-
-
-def _by_leading_bytes(networks: Sequence[str]) -> Array:
-    """A table with a place for each value of an address's first two bytes, IPv4's before IPv6's."""
-    table = np.zeros(2 * _IPV6_HALF, bool)
-    for network in map(ipaddress.ip_network, networks):
-        first, last = (int.from_bytes(network[end].packed[:2]) for end in (0, -1))
-        places = np.arange(first, last + 1, dtype=">u2").view("<u2").astype(np.intp)
-        table[places + _IPV6_HALF * (network.version == 6)] = True
-    return table
-
-
-_GROUPS = _by_leading_bytes(("224.0.0.0/3", "0.0.0.0/8", "ff00::/8", "::/16"))
-
-
-def _places(rows: Array, field: str) -> Array:
-    places = rows[field][:, 0].astype(np.uint16)
-    is_ipv6 = rows["ip_version"] == 6
-    return places + _IPV6_HALF * is_ipv6 if is_ipv6.any() else places
+_OWN = (*PRIVATE_NETWORKS, ip_network("127.0.0.0/8"))
+_GROUPS = by_leading_bytes(map(ip_network, ("224.0.0.0/3", "0.0.0.0/8", "ff00::/8", "::/16")))
 
 
 def is_no_host(rows: Array, field: str) -> Array:
     """Multicast, the broadcast to all, and the address of a host that has none yet."""
-    return _GROUPS.take(_places(rows, field))
-
-
-def _place(address: Address) -> int:
-    return int.from_bytes(address.packed[:2], "little") + _IPV6_HALF * (address.version == 6)
+    return _GROUPS.take(leading_places(rows, field))
 
 
 class Home:
@@ -53,18 +30,12 @@ class Home:
     def configure(self, given: Sequence[Network]) -> None:
         self._given = given
         self._set_versions = {network.version for network in given}
-        unset = [
-            own for version, own in ((4, _PRIVATE), (6, _PRIVATE_6)) if version not in self._set_versions
-        ]
-        self._private = _by_leading_bytes([network for own in unset for network in own])
+        self._private = by_leading_bytes(each for each in _OWN if each.version not in self._set_versions)
 
     def include(self, address: Address) -> None:
         """Take in that an address is on this link."""
-        if (
-            address.version in self._set_versions
-            or self._private[_place(address)]
-            or _GROUPS[_place(address)]
-        ):
+        place = leading_place(address)
+        if self._private[place] or _GROUPS[place] or address.version in self._set_versions:
             return
         word = int(words(address)[0])
         if self._found.pop(word, True):
@@ -76,10 +47,10 @@ class Home:
     def __contains__(self, address: Address) -> bool:
         if address.version in self._set_versions:
             return any(address in network for network in self._given)
-        return bool(self._private[_place(address)]) or int(words(address)[0]) in self._found
+        return bool(self._private[leading_place(address)]) or int(words(address)[0]) in self._found
 
     def holds(self, rows: Array, field: str) -> Array:
-        inside = self._private.take(_places(rows, field))
+        inside = self._private.take(leading_places(rows, field))
         if self._given:
             inside |= in_networks(rows, field, self._given)
         if self._found:

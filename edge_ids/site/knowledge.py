@@ -6,12 +6,12 @@ from contextlib import suppress
 
 import numpy as np
 
-from edge_ids.batch.addresses import Address, address_of
+from edge_ids.batch.addresses import Address, address_of, mac_numbers
 from edge_ids.batch.arrays import Array, group
 from edge_ids.batch.hashing import hash_address
 from edge_ids.batch.slots import ABSENT
 from edge_ids.facts.dhcp import Lease, LeaseRequest
-from edge_ids.facts.dns import Answer, HostName
+from edge_ids.facts.dns import DnsAnswer, HostName
 from edge_ids.facts.fact import Fact, is_unicast
 from edge_ids.facts.neighbours import Claim, Manner, RouterAdvertisement
 from edge_ids.flows.snapshots import Flows
@@ -19,12 +19,12 @@ from edge_ids.incidents.clues import Clues
 from edge_ids.incidents.policy import Policy
 from edge_ids.site.baseline import Baseline
 from edge_ids.site.calls import NO_CALLS, NOBODY, Calls
-from edge_ids.site.columns import mac_numbers, mac_text, text_of
+from edge_ids.site.census import ROUTED_TTL, Census
+from edge_ids.site.columns import mac_text, text_of
 from edge_ids.site.device import Device
 from edge_ids.site.devices import Devices
 from edge_ids.site.home import Home, is_no_host
-from edge_ids.site.names import Names, Naming
-from edge_ids.site.presence import ROUTED_TTL, Presence
+from edge_ids.site.names import Named, Names
 from edge_ids.site.roles import client_first, roles_of
 
 _STRANGERS_AT_ONCE = 16
@@ -35,7 +35,7 @@ class Site:
         self.home, self.names = Home(), Names()
         self.devices = Devices(self._take_in)
         self.calls = NO_CALLS  # of the latest observation
-        self._presence = Presence(self.devices, self.home)
+        self._census = Census(self.devices, self.home)
         self.configure(policy, baseline)
 
     def configure(self, policy: Policy, baseline: Baseline | None) -> None:
@@ -54,17 +54,17 @@ class Site:
         facts = self._hear(facts) if facts else facts
         if not len(flows):
             self.calls = NO_CALLS
-            self._presence.hear(facts)
+            self._census.hear(facts)
             return
         flows = np.ascontiguousarray(flows)
         src_local, dst_local = self.is_local(flows, "src_ip"), self.is_local(flows, "dst_ip")
         to_host = ~is_no_host(flows, "dst_ip") & (mac_numbers(flows, "dst_mac") & np.uint64(1) == 0)
-        self._presence.find_routers(flows, src_local & ~dst_local & to_host)
+        self._census.find_routers(flows, src_local & ~dst_local & to_host)
         if self._find_home(flows, ~(src_local | dst_local) & to_host):
             src_local, dst_local = self.is_local(flows, "src_ip"), self.is_local(flows, "dst_ip")
         backwards, sure, stray = roles_of(flows, src_local, dst_local)
         # An ICMP error from a private address is often from a provider's router.
-        ends = self._presence.observe(flows, facts, src_local & ~stray, dst_local)
+        ends = self._census.observe(flows, facts, src_local & ~stray, dst_local)
         flows = client_first(flows, backwards)
         is_call = to_host & ~stray & (flows["new_src_packets"] > 0)
         self.calls = Calls(
@@ -108,19 +108,19 @@ class Site:
     def counters(self) -> dict[str, int]:
         return {
             "devices": len(self.devices),
-            "refused_devices": self.devices.refused + self._presence.skipped,
+            "refused_devices": self.devices.refused + self._census.skipped,
         }
 
     def _hear(self, facts: Sequence[Fact]) -> list[Fact]:
         """Takes in names, networks and routers, and returns the facts that may be about devices."""
-        namings: list[Naming] = []
+        namings: list[Named] = []
         rest: list[Fact] = []
         for fact in facts:
-            if type(fact) is Answer:
-                time = fact.headers.time
-                namings += [Naming(address, fact.name, time) for address in fact.addresses]
+            if type(fact) is DnsAnswer:
+                for address in fact.addresses:
+                    namings.append((address, fact.name, fact.headers.time))
             elif type(fact) is Claim:
-                if self._presence.is_news(fact):
+                if self._census.is_news(fact):
                     rest.append(fact)
                     if fact.manner is Manner.ASKING:
                         self.home.include(fact.address)
@@ -165,5 +165,5 @@ class Site:
                 for address in device.addresses:
                     self.home.include(ipaddress.ip_address(address))
                 named = (each for each in device.contacts if each.name and not each.local)
-                namings += [Naming(ipaddress.ip_address(each.address), each.name or "", 0) for each in named]
+                namings += [(ipaddress.ip_address(each.address).packed, each.name or "", 0) for each in named]
         self.names.learn(namings)

@@ -1,7 +1,7 @@
 """The names that servers were last known by."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from operator import itemgetter
 
 import numpy as np
 
@@ -13,22 +13,16 @@ from edge_ids.site.device import DAY_MS
 
 MAX_NAMES = 16_384
 _ADDRESS = np.dtype([("ip", "2u8"), ("ip_version", "u1")])
-_IPV4_TAIL = bytes(12) + b"\4"
+_TAILS = {4: bytes(12) + b"\4", 16: b"\6"}
 _KEY_SHIFT = np.uint64(16)  # `group` tells keys apart by their top 48 bits
 
 
-class Naming(NamedTuple):
-    address: Address
-    name: str
-    time: int
+Named = tuple[bytes, str, int]  # a packed address, its name, and the time
 
 
-def address_hashes(addresses: Sequence[Address]) -> Array:
-    return hash_address(np.frombuffer(b"".join(map(_row, addresses)), _ADDRESS), "ip")
-
-
-def _row(address: Address) -> bytes:
-    return address.packed + (_IPV4_TAIL if address.version == 4 else b"\6")
+def address_hashes(packed: Iterable[bytes]) -> Array:
+    rows = b"".join([each + _TAILS[len(each)] for each in packed])
+    return hash_address(np.frombuffer(rows, _ADDRESS), "ip")
 
 
 class Names:
@@ -43,24 +37,24 @@ class Names:
     def __len__(self) -> int:
         return len(self._slots)
 
-    def learn(self, namings: Sequence[Naming]) -> None:
+    def learn(self, namings: Sequence[Named]) -> None:
         """In time order."""
         for start in range(0, len(namings), MAX_NAMES // 2):
-            addresses, names, times = zip(*namings[start : start + MAX_NAMES // 2], strict=True)
-            groups = group(address_hashes(addresses))
+            part = namings[start : start + MAX_NAMES // 2]
+            groups = group(address_hashes(map(itemgetter(0), part)))
             slots = self._slots.find(groups.keys)
             is_new = slots == ABSENT
             if not self._slots.has_room(slots):
                 self._slots.evict(self._worth.take(self._slots.used), slots)
             self._slots.fill(groups.keys, slots)
             first, last = groups.order[groups.runs.first], groups.order[groups.runs.last]
-            time = np.array(times)
+            time = np.fromiter(map(itemgetter(2), part), np.int64, len(part))
             self._since[slots[is_new]] = time[first[is_new]]
             self._worth[slots] = np.maximum(self._worth[slots] * ~is_new, time[last])
-            self._names.update(zip(slots.tolist(), (names[row] for row in last.tolist()), strict=True))
+            self._names.update(zip(slots.tolist(), [part[row][1] for row in last.tolist()], strict=True))
 
     def of(self, address: Address) -> str | None:
-        return self._names.get(int(self._slots.find(address_hashes([address]) >> _KEY_SHIFT)[0]))
+        return self._names.get(int(self._slots.find(address_hashes([address.packed]) >> _KEY_SHIFT)[0]))
 
     def slots(self, flows: Array) -> Array:
         """For `at`: of the name of each flow's target, or ABSENT if it had none yet."""

@@ -16,7 +16,7 @@ from scapy.layers.l2 import ARP, Dot1Q, Ether
 from edge_ids.facts import FactReader
 from edge_ids.facts.addresses import address_from
 from edge_ids.facts.dhcp import Lease, LeaseRequest
-from edge_ids.facts.dns import Answer, HostName, Question
+from edge_ids.facts.dns import DnsAnswer, DnsQuestion, HostName
 from edge_ids.facts.domains import registered_domain
 from edge_ids.facts.icmp import Content, Echo
 from edge_ids.facts.neighbours import AddressProbe, Claim, Manner, RouterAdvertisement
@@ -154,17 +154,19 @@ def test_dns_through_aliases_and_unknown_records(rng):
             return between(1, 2) / UDP(**ports) / message
         return between(1, 2) / TCP(**ports, flags="PA") / (len(message).to_bytes(2) + message)
 
-    asked = only(sent(bytes(DNS(qd=question)), sport=4000, dport=53), Question)
+    asked = only(sent(bytes(DNS(qd=question)), sport=4000, dport=53), DnsQuestion)
     assert (asked.name, asked.record_type) == (name, question.qtype)
-    answer = only(sent(bytes(dns_compress(DNS(qr=1, qd=question, an=records))), sport=53, dport=4000), Answer)
-    assert (answer.name, answer.addresses) == (name, addresses)
+    answer = only(
+        sent(bytes(dns_compress(DNS(qr=1, qd=question, an=records))), sport=53, dport=4000), DnsAnswer
+    )
+    assert (answer.name, tuple(map(address_from, answer.addresses))) == (name, addresses)
 
 
 @pytest.mark.parametrize("extensions", [[], [DNSRROPT()]])
 @pytest.mark.parametrize(("kind", "told"), [("A", False), ("AAAA", False), ("TXT", True)])
 def test_a_short_name_is_told_only_if_its_type_is_unusual(extensions, kind, told):
     packet = between(2, 1) / UDP(dport=53) / DNS(qd=DNSQR(qname="www.example.com", qtype=kind), ar=extensions)
-    assert bool(facts_in([at(0, packet)], Question)) == told
+    assert bool(facts_in([at(0, packet)], DnsQuestion)) == told
 
 
 def test_multicast_dns(rng):
@@ -177,7 +179,7 @@ def test_multicast_dns(rng):
 
 def test_names_hold_nothing_that_a_terminal_would_act_on():
     request = only(lan.discover(5, options=[("hostname", b"a\x1b[2J\xff\n")]), LeaseRequest)
-    (question,) = facts_in(lan.lookup(0, b"\x1b]0;x\x07\xfe.example.com", "TXT"), Question)
+    (question,) = facts_in(lan.lookup(0, b"\x1b]0;x\x07\xfe.example.com", "TXT"), DnsQuestion)
     assert (request.host_name, question.name) == ("a\ufffd[2J\ufffd\ufffd", "?]0;x??.example.com")
 
 

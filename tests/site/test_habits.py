@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from edge_ids.detectors.devices import DEVICE_DETECTORS
-from edge_ids.detectors.habits import HabitDetector
+from edge_ids.detectors.devices.habits import HabitDetector
 from edge_ids.detectors.model import ModelDetector
 from edge_ids.site.device import Device
 from tests.site.household import DAY, HOUR, MINUTE, ROUTER, START, Household, device, remote

@@ -13,7 +13,7 @@ from edge_ids.detectors.base import Setup
 from edge_ids.detectors.protocols.known_carriers import KNOWN_CARRIERS
 from edge_ids.detectors.protocols.memory import CappedTable, Fading
 from edge_ids.detectors.protocols.reports import FactDetector
-from edge_ids.facts.dns import Answer, Question
+from edge_ids.facts.dns import DnsAnswer, DnsQuestion
 from edge_ids.facts.domains import has_public_suffix, registered_domain
 from edge_ids.facts.fact import Headers
 from edge_ids.incidents.classes import EXFILTRATION
@@ -56,7 +56,7 @@ class _Memory(msgspec.Struct):
 class DnsTunnelDetector(FactDetector):
     def __init__(self, setup: Setup, site: Site) -> None:
         super().__init__(setup, site)
-        self.rules = {Question: (self._hear_question,), Answer: (self._hear_answer,)}
+        self.rules = {DnsQuestion: (self._hear_question,), DnsAnswer: (self._hear_answer,)}
         self._channels: CappedTable[tuple[int, Address, str], _Channel] = CappedTable(2048)
         # Of all clients, so that a resolver which passes a name on is not taken for its author.
         self._heard: CappedTable[Hashable, bool] = CappedTable(16_384)
@@ -75,7 +75,7 @@ class DnsTunnelDetector(FactDetector):
     def _is_new(self, key: Hashable) -> bool:
         return not self._heard.use(hash(key)) and self._heard.add(hash(key), True)
 
-    def _hear_question(self, question: Question) -> None:
+    def _hear_question(self, question: DnsQuestion) -> None:
         name, is_everyday = question.name, question.record_type in _EVERYDAY_TYPES
         if question.record_type in _FREE_FORM_TYPES:
             self._is_new((name, question.headers.src_ip))
@@ -100,13 +100,13 @@ class DnsTunnelDetector(FactDetector):
             if len(channel.awaited) > _MAX_AWAITED:
                 del channel.awaited[next(iter(channel.awaited))]
 
-    def _hear_answer(self, answer: Answer) -> None:
+    def _hear_answer(self, answer: DnsAnswer) -> None:
         if answer.addresses and self._heard.get(hash(answer.name)):
             self._excuse(answer)
         elif answer.record_type in _FREE_FORM_TYPES and answer.data_size >= _LEAST_ANSWER_BYTES:
             self._compare(answer)
 
-    def _compare(self, answer: Answer) -> None:
+    def _compare(self, answer: DnsAnswer) -> None:
         """A new name was counted when it was asked for. Here, one name keeps bringing new data."""
         if not self._heard.get(hash((answer.name, answer.headers.dst_ip))):
             return  # nobody asked, so it is a reflected flood
@@ -117,10 +117,10 @@ class DnsTunnelDetector(FactDetector):
             channel = self._channel(headers, domain)
             self._add(channel, headers, domain, answer.data_size, weight, _LASTING_SHARE * weight)
 
-    def _excuse(self, answer: Answer) -> None:
+    def _excuse(self, answer: DnsAnswer) -> None:
         """A name that leads to a server is probably its name. An address like 127.0.0.2 is a verdict."""
         key = answer.headers.vlan_id, answer.headers.dst_ip, registered_domain(answer.name)
-        channel, address = self._channels.get(key), answer.addresses[0]
+        channel, address = self._channels.get(key), ip_address(answer.addresses[0])
         if not channel or not (added := channel.awaited.pop(zlib.crc32(answer.name.encode()), None)):
             return
         if address in _LISTED and address != _LOCALHOST:

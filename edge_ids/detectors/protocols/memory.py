@@ -2,7 +2,7 @@
 
 import math
 from collections import OrderedDict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Generic, TypeVar
 
 import msgspec
@@ -18,34 +18,38 @@ class CappedTable(Generic[Key, Value]):
     def __init__(self, capacity: int) -> None:
         self.evicted = 0
         self._capacity = capacity
-        self._once: OrderedDict[Key, Value] = OrderedDict()
-        self._again: OrderedDict[Key, Value] = OrderedDict()
+        self._values: dict[Key, Value] = {}
+        self._once: OrderedDict[Key, None] = OrderedDict()  # the longest unused first
+        self._again: OrderedDict[Key, None] = OrderedDict()
+        self.get: Callable[[Key], Value | None] = self._values.get  # without counting as a use
+
+    def __len__(self) -> int:
+        return len(self._values)
 
     def __iter__(self) -> Iterator[tuple[Key, Value]]:
-        yield from self._once.items()
-        yield from self._again.items()
-
-    def get(self, key: Key) -> Value | None:
-        """Without counting as a use."""
-        value = self._again.get(key)
-        return self._once.get(key) if value is None else value
+        return ((key, self._values[key]) for key in (*self._once, *self._again))
 
     def use(self, key: Key) -> Value | None:
-        value = self._again.get(key)
+        value = self._values.get(key)
         if value is not None:
-            self._again.move_to_end(key)
-        elif (value := self._once.pop(key, None)) is not None:
-            self._enter(self._again, key, value)
+            try:
+                self._again.move_to_end(key)
+            except KeyError:
+                del self._once[key]
+                self._enter(self._again, key, 3 * self._capacity // 4)
         return value
 
     def add(self, key: Key, value: Value) -> Value:
-        self._enter(self._again if key in self._again else self._once, key, value)
+        size = len(self._values)
+        self._values[key] = value
+        if len(self._values) > size:
+            self._enter(self._once, key, self._capacity // 4)
         return value
 
-    def _enter(self, part: OrderedDict[Key, Value], key: Key, value: Value) -> None:
-        part[key] = value
-        if 4 * len(part) > self._capacity * (1 if part is self._once else 3):
-            part.popitem(last=False)
+    def _enter(self, part: OrderedDict[Key, None], key: Key, room: int) -> None:
+        part[key] = None
+        if len(part) > room:
+            del self._values[part.popitem(last=False)[0]]
             self.evicted += 1
 
 

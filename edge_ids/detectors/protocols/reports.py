@@ -10,7 +10,7 @@ from edge_ids.batch.addresses import Address, words
 from edge_ids.decode.packets import IDENTITY, TCP
 from edge_ids.detectors.base import Detector, Observation, Setup
 from edge_ids.detectors.protocols.memory import LONG_AGO, CappedTable
-from edge_ids.facts.addresses import PRIVATE_NETWORKS
+from edge_ids.facts.addresses import IS_PRIVATE, leading_place
 from edge_ids.facts.fact import Fact, Headers, Mac
 from edge_ids.incidents.attack_class import AttackClass
 from edge_ids.incidents.evidence import Evidence, Finding
@@ -47,7 +47,9 @@ class Reports:
         return amount * self.policy.sensitivity >= threshold
 
     def is_home(self, address: Address) -> bool:
-        return any(address in network for network in (*self.policy.home_networks, *PRIVATE_NETWORKS))
+        return IS_PRIVATE[leading_place(address)] or any(
+            address in each for each in self.policy.home_networks
+        )
 
     def is_trusted(self, mac: Mac, address: Address | None) -> bool:
         return any(

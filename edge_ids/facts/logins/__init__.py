@@ -20,7 +20,7 @@ from edge_ids.facts.fact import Fact
 from edge_ids.facts.logins.dialogue import Dialogue
 from edge_ids.facts.logins.openings import BY_PORT, OPENINGS, find_openings
 from edge_ids.facts.logins.shapes import BlankMySql
-from edge_ids.facts.reader import MALFORMED, Batch, on_ports
+from edge_ids.facts.reader import MALFORMED, FrameColumns, on_ports
 
 MAX_CONNECTIONS = 4096
 READ_BYTES = 1500  # of a segment
@@ -68,7 +68,7 @@ class LoginReader:
     def skipped(self) -> int:
         return self._budget.skipped + self._evicted
 
-    def read(self, batch: Batch) -> list[Fact]:
+    def read(self, batch: FrameColumns) -> list[Fact]:
         frames = batch.traffic.frames
         self._forget_silent(int(frames["time"][0]))
         openings = self._openings(batch)
@@ -99,7 +99,7 @@ class LoginReader:
             for headers, (_, by_client, kind, fields) in zip(every_headers, told, strict=True)
         ]
 
-    def _openings(self, batch: Batch) -> Array | None:
+    def _openings(self, batch: FrameColumns) -> Array | None:
         """For each frame, the opening that it is and that the budget allows; None if there is none."""
         frames = batch.traffic.frames
         handshakes = np.flatnonzero(on_ports(batch.src_port, BY_PORT))
@@ -115,7 +115,9 @@ class LoginReader:
         openings[places[counts == 0]] = _NO_OPENING
         return openings
 
-    def _follow(self, batch: Batch, rows: Packets, keys: Array, sides: Array, openings: Array) -> list[_Told]:
+    def _follow(
+        self, batch: FrameColumns, rows: Packets, keys: Array, sides: Array, openings: Array
+    ) -> list[_Told]:
         """Hand each segment to its connection's dialogue."""
         told, data = list[_Told](), batch.traffic.data
         ends = np.minimum(packet_end(rows), rows["payload_at"] + READ_BYTES)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge_ids.batch.arrays import Array
+from edge_ids.batch.arrays import Array, changes
 from edge_ids.facts.logins.binary import Kerberos, MqttConnect, MySql, PostgreSql, Smb, Snmp, Vnc
 from edge_ids.facts.logins.dialogue import Dialogue
 from edge_ids.facts.logins.probes import Probes
@@ -10,7 +10,7 @@ from edge_ids.facts.logins.shapes import BlankMySql, Rdp
 from edge_ids.facts.logins.ssh import Ssh
 from edge_ids.facts.logins.text import Imap, Redis, Sasl, Telnet, UserAndPassword
 from edge_ids.facts.logins.web import Web
-from edge_ids.facts.reader import Batch
+from edge_ids.facts.reader import FrameColumns
 
 _DIALOGUES: tuple[type[Dialogue], ...] = (
     *(Probes, Web, Ssh, Telnet, UserAndPassword, Sasl, Imap, Redis),
@@ -44,7 +44,7 @@ def _possible_heads() -> Array:
 _MAY_OPEN = _possible_heads()  # by the first two bytes, the second being the higher
 
 
-def find_openings(batch: Batch) -> tuple[Array, Array]:
+def find_openings(batch: FrameColumns) -> tuple[Array, Array]:
     """The places of the segments, and for each its index in OPENINGS."""
     places, heads = batch.heads
     places = places.compress(_MAY_OPEN.take(heads))
@@ -52,7 +52,14 @@ def find_openings(batch: Batch) -> tuple[Array, Array]:
         return places, places
     words = batch.first_bytes(batch.traffic.frames.take(places), _WIDTH).view(np.uint64)
     masks, values = _MASKS.view(np.uint64), _VALUES.view(np.uint64)
-    rows, openings = np.nonzero(words[:, :1] & masks[:, 0] == values[:, 0])
+    starts, rows = np.unique(words[:, 0], return_inverse=True)  # most segments of a batch begin alike
+    matches = starts[:, None] & masks[:, 0] == values[:, 0]
+    likely = np.flatnonzero(matches.any(axis=1).take(rows))
+    rows, openings = np.divmod(np.flatnonzero(matches.take(rows.take(likely), axis=0)), len(OPENINGS))
+    rows = likely.take(rows)
+    if not len(rows):
+        return rows, rows
     fits = (words[rows] & masks[openings] == values[openings]).all(axis=1)
-    rows, first = np.unique(rows[fits], return_index=True)
-    return places[rows], openings[fits][first]
+    rows, openings = rows[fits], openings[fits]
+    is_first = changes(rows)
+    return places[rows[is_first]], openings[is_first]

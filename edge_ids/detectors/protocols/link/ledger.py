@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from operator import attrgetter
 from typing import NamedTuple
 
 from edge_ids.batch.addresses import Address
@@ -13,8 +14,9 @@ from edge_ids.facts.sightings import Sighting
 
 TENURE_MS = 3_600_000  # an address that was not used for so long is free
 _ANSWER_MS = 3_000  # a sleeping radio answers late
-_MAX_STATIONS, _MAX_ADDRESSES = 4096, 8192
+_MAX_STATIONS, _MAX_ADDRESSES = 8192, 8192
 _MAX_TENURES, MAX_HOLDERS = 16, 8  # of one station, and of one address
+_HEARD_AT = attrgetter("heard_at")
 _ROUTERS_END_IN = (1, 254)
 
 
@@ -24,6 +26,9 @@ class Act(StrEnum):
     ANSWER = "answer"
     PUSH = "push"  # a reply to one host, which had not asked
     ANNOUNCEMENT = "announcement"
+
+
+ORDINARY_ACTS = (Act.SEARCH, Act.ANSWER)
 
 
 @dataclass(slots=True, eq=False)
@@ -94,6 +99,10 @@ class Ledger:
         tenures = self._holders.get((vlan, address)) or {}
         return [tenure for tenure in tenures.values() if time - tenure.heard_at <= TENURE_MS]
 
+    def is_held(self, vlan: int, address: Address, time: int) -> bool:
+        tenures = self._holders.get((vlan, address))
+        return tenures is not None and time - max(map(_HEARD_AT, tenures.values())) <= TENURE_MS
+
     def has_router(self, vlan: int) -> bool:
         return vlan in self._routed
 
@@ -119,22 +128,24 @@ class Ledger:
     def enter_claim(self, claim: Claim) -> Entry:
         headers, address = claim.headers, claim.address
         vlan, time, act = headers.vlan_id, headers.time, self._act(claim)
-        tenure = self._tenure(vlan, self._author(claim), address, time, act in (Act.SEARCH, Act.ANSWER))
+        author = claim.mac if claim.mac == headers.src_mac else self._author(claim)
+        tenure = self._tenure(vlan, author, address, time, act in ORDINARY_ACTS)
         if act is Act.ANNOUNCEMENT:
             tenure.announced_at = time
+        elif act is Act.ANSWER:
+            tenure.active_at = tenure.answered_at = time
+        elif act is Act.PUSH:
+            tenure.active_at = tenure.pushed_at = time
         else:
             tenure.active_at = time
-        if act is Act.PUSH:
-            tenure.pushed_at = time
-        elif act is Act.ANSWER:
-            tenure.answered_at = time
-        elif act is not Act.ANNOUNCEMENT:
             self._asked_at.add((vlan, claim.peer, address), time)
-        if act is Act.SEARCH:
-            self._note_search(vlan, tenure, time)
-        return Entry(
-            claim, act, tenure, [each for each in self.holders(vlan, address, time) if each is not tenure]
+            if act is Act.SEARCH:
+                self._note_search(vlan, tenure, time)
+        is_shared = len(self._holders.get((vlan, address)) or ()) > 1
+        rivals = (
+            [each for each in self.holders(vlan, address, time) if each is not tenure] if is_shared else []
         )
+        return Entry(claim, act, tenure, rivals)
 
     def _note_search(self, vlan: int, tenure: Tenure, time: int) -> None:
         station = tenure.station
@@ -151,7 +162,7 @@ class Ledger:
         if claim.manner is Manner.ANNOUNCING:
             return Act.ANNOUNCEMENT
         asked_at = self._asked_at.get((headers.vlan_id, claim.address, peer if int(peer) else None))
-        if asked_at is not None and claim.time - asked_at <= _ANSWER_MS:
+        if asked_at is not None and headers.time - asked_at <= _ANSWER_MS:
             return Act.ANSWER
         is_to_all = not int(peer) or (peer.version == 4 and peer.packed[3] == 255)
         return Act.ANNOUNCEMENT if is_to_all and not is_unicast(headers.dst_mac) else Act.PUSH
@@ -159,7 +170,7 @@ class Ledger:
     def _author(self, claim: Claim) -> Mac:
         """The frame's sender, unless that is missing or is itself forged to be the address's real holder."""
         sender = claim.headers.src_mac
-        if sender == claim.mac or not is_unicast(sender):
+        if not is_unicast(sender):
             return claim.mac
         holder = (self._holders.get((claim.headers.vlan_id, claim.address)) or {}).get(sender)
         return claim.mac if holder and holder.founded and not holder.forged else sender

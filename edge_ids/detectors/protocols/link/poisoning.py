@@ -10,7 +10,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from edge_ids.batch.addresses import Address
-from edge_ids.detectors.protocols.link.ledger import MAX_HOLDERS, Act, Entry, Ledger
+from edge_ids.detectors.protocols.link.ledger import MAX_HOLDERS, ORDINARY_ACTS, Act, Entry, Ledger
 from edge_ids.detectors.protocols.link.rule import LinkRule
 from edge_ids.detectors.protocols.link.suspicion import MEMORY_MS, POINTS, is_disputed, points_needed
 from edge_ids.detectors.protocols.memory import LONG_AGO, CappedTable, RecentKeys
@@ -53,7 +53,7 @@ class Poisoning(LinkRule):
     def hear_claim(self, entry: Entry) -> None:
         claim, act, tenure, rivals = entry
         # Every host searches and answers, so that counts only against a holder that is still there.
-        if tenure.leased or (act in (Act.SEARCH, Act.ANSWER) and not is_disputed(tenure, rivals)):
+        if tenure.leased or (act in ORDINARY_ACTS and not (rivals and is_disputed(tenure, rivals))):
             return
         key = claim.headers.vlan_id, tenure.station.mac, claim.address, None if act in _TO_ALL else claim.peer
         campaign = self._campaigns.use(key) or self._campaigns.add(key, _Campaign())

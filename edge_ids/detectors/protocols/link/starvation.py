@@ -47,9 +47,9 @@ class Starvation(LinkRule):
         return self._pools.use((vlan, version)) or self._pools.add((vlan, version), _Pool())
 
     def hear_claim(self, entry: Entry) -> None:
-        claim = entry.claim
-        self._show_life(claim.mac)
-        self._show_life(claim.address)
+        if self._clients:
+            self._show_life(entry.claim.mac)
+            self._show_life(entry.claim.address)
 
     def hear_sighting(self, sighting: Sighting) -> None:
         if sighting.headers.dst_port not in (67, 547):

@@ -27,11 +27,11 @@ class Storms(LinkRule):
     def hear_claim(self, entry: Entry) -> None:
         claim, act, tenure, _ = entry
         headers, mac = claim.headers, tenure.station.mac
-        if tenure.since == claim.time and (weight := self._weight(entry)):
+        if tenure.since == headers.time and (weight := self._weight(entry)):
             pairs = self._new_pairs[headers.vlan_id].add(weight * headers.count, claim.time)
             if self.reports.reaches(pairs, _NEW_PAIRS):
                 self._accuse_forger(entry, round(pairs))
-        elif act is Act.SEARCH and headers.count > 1:  # so many that they are only sampled
+        elif headers.count > 1 and act is Act.SEARCH:  # so many that they are only sampled
             key = "storm", headers.vlan_id, mac, claim.peer
             samples = self._samples.use(key) or self._samples.add(key, RecentKeys(_STORM_MS, 8))
             samples.add(headers.number, claim.time, headers.count)

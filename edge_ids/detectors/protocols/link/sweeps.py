@@ -32,7 +32,7 @@ class Sweeps(LinkRule):
         headers, station = claim.headers, tenure.station
         if act is Act.ANSWER and (missing := self._missing.get((headers.vlan_id, headers.dst_mac))):
             missing.discard(claim.address)
-        if act is not Act.SEARCH or self.ledger.holders(headers.vlan_id, claim.peer, claim.time):
+        if act is not Act.SEARCH or self.ledger.is_held(headers.vlan_id, claim.peer, headers.time):
             return
         # A router searches on behalf of others, and a DHCP server checks that its addresses are free.
         is_router = self.ledger.is_gateway(headers.vlan_id, claim.address, [tenure])

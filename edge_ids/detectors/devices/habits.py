@@ -12,8 +12,8 @@ from edge_ids.batch.arrays import Array, Groups, group
 from edge_ids.batch.hashing import hash_address, mix
 from edge_ids.decode.packets import TCP, UDP
 from edge_ids.detectors.base import Detector, Observation, Setup
-from edge_ids.detectors.novelty import Novelty
-from edge_ids.detectors.rhythm import Step, steps_of
+from edge_ids.detectors.devices.novelty import Novelty
+from edge_ids.detectors.devices.rhythm import Step, steps_of
 from edge_ids.facts.domains import registered_domain
 from edge_ids.facts.reader import DHCP6_CLIENT, DHCP6_SERVER, DHCP_CLIENT, DHCP_SERVER
 from edge_ids.flows.dissection.labels import Label
@@ -177,6 +177,6 @@ class HabitDetector(Detector):
     def _judge(self, waiting: list[tuple[Step, Device, Contact]], before: int) -> Iterator[Evidence]:
         while waiting and waiting[0][0].row < before:
             step, device, contact = heapq.heappop(waiting)
-            if verdict := self._novelty.judge(device, contact, step, self.setup.policy.sensitivity):
+            if conclusion := self._novelty.judge(device, contact, step, self.setup.policy.sensitivity):
                 contact.reported = True
-                yield verdict.evidence(self.site.calls, step)
+                yield conclusion.evidence(self.site.calls, step)

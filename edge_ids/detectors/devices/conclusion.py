@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from edge_ids.detectors.rhythm import Beat, Step
+from edge_ids.detectors.devices.rhythm import Beat, Step
 from edge_ids.incidents.classes import C2
 from edge_ids.incidents.evidence import Evidence, Finding
 from edge_ids.site.calls import Calls
@@ -12,7 +12,7 @@ TYPING_SECONDS = 1800  # how long the incident of a channel that a person drives
 _MISSED_CALLS = 3  # after which a beacon's incident ends
 
 
-class Verdict(NamedTuple):
+class Conclusion(NamedTuple):
     attack_class: str
     finding: Finding
     since: int
@@ -30,7 +30,7 @@ class Verdict(NamedTuple):
         )
 
 
-def beacon(beat: Beat, reason: str, name: str | None) -> Verdict:
+def beacon(beat: Beat, reason: str, name: str | None) -> Conclusion:
     quiet_seconds = _MISSED_CALLS * beat.period / 1000
     finding = Finding(reason=reason, count=beat.calls, domain=name, quiet_seconds=quiet_seconds)
-    return Verdict(C2.name, finding, beat.since)
+    return Conclusion(C2.name, finding, beat.since)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edge_ids.batch.addresses import mac_numbers
 from edge_ids.batch.arrays import Array, changes, group
 from edge_ids.batch.hashing import hash_address, mix
 from edge_ids.facts.dhcp import Lease, LeaseRequest
@@ -15,7 +16,7 @@ from edge_ids.facts.neighbours import Claim, Manner
 from edge_ids.flows.snapshots import Flows
 from edge_ids.site.allowance import Allowance
 from edge_ids.site.calls import NOBODY
-from edge_ids.site.columns import address_text, in_order_of_rows, mac_numbers, mac_text, text_of
+from edge_ids.site.columns import address_text, in_order_of_rows, mac_text, text_of
 from edge_ids.site.device import DAY_MS, HOUR_MS, MINUTE_MS, Device
 from edge_ids.site.devices import MAX_DEVICES, Devices
 from edge_ids.site.home import Home
@@ -35,7 +36,7 @@ class Ends(NamedTuple):
     devices: list[Device]
 
 
-class Presence:
+class Census:
     """An address and MAC are looked at once an hour. Unknown ones are on a budget, as floods forge them."""
 
     def __init__(self, devices: Devices, home: Home) -> None:

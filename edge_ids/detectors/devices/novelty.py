@@ -5,8 +5,8 @@ from typing import TypeVar
 import msgspec
 
 from edge_ids.decode.packets import TCP, UDP
-from edge_ids.detectors.rhythm import Beat, Rhythm, Step
-from edge_ids.detectors.verdict import REPEAT_MS, Verdict, beacon
+from edge_ids.detectors.devices.conclusion import REPEAT_MS, Conclusion, beacon
+from edge_ids.detectors.devices.rhythm import Beat, Rhythm, Step
 from edge_ids.incidents import wording
 from edge_ids.incidents.classes import ANOMALY
 from edge_ids.incidents.evidence import Finding
@@ -47,7 +47,7 @@ class Novelty(msgspec.Struct):
     counts: dict[str, _Count] = {}
     watches: dict[str, _Watch] = {}
 
-    def judge(self, device: Device, contact: Contact, step: Step, sensitivity: float) -> Verdict | None:
+    def judge(self, device: Device, contact: Contact, step: Step, sensitivity: float) -> Conclusion | None:
         watch = self._watch(device, contact, step) if contact.new_server else None
         beat = watch.rhythm.add(step) if watch else None
         if watch and beat and (watch.reported_at or _is_beacon(device, contact, watch, beat, sensitivity)):
@@ -86,7 +86,7 @@ class Novelty(msgspec.Struct):
         return count
 
 
-def _departure(count: _Count, contact: Contact, step: Step, sensitivity: float) -> Verdict | None:
+def _departure(count: _Count, contact: Contact, step: Step, sensitivity: float) -> Conclusion | None:
     is_login = habits.is_login(contact)
     is_download = count.received > max(_DOWNLOAD_BYTES, _DOWNLOAD_RATIO * count.sent)
     is_repeated = count.calls >= _REPEATED_CALLS / sensitivity and not is_download
@@ -107,7 +107,7 @@ def _departure(count: _Count, contact: Contact, step: Step, sensitivity: float) 
         domain=None if contact.local else contact.name,
         quiet_seconds=min(3 * (step.last_seen - count.since) / count.calls, _CALLS_KEPT_MS) / 1000,
     )
-    return Verdict(ANOMALY.name, finding, count.since)
+    return Conclusion(ANOMALY.name, finding, count.since)
 
 
 def _is_beacon(device: Device, contact: Contact, watch: _Watch, beat: Beat, sensitivity: float) -> bool:

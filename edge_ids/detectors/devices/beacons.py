@@ -10,18 +10,18 @@ from edge_ids.batch.arrays import Array
 from edge_ids.batch.hashing import hash_address, mix
 from edge_ids.decode.packets import TCP
 from edge_ids.detectors.base import Detector, Observation, Setup
-from edge_ids.detectors.explanations import IS_USUAL_PORT, IS_WEB_PORT, Naming, Server, describe
-from edge_ids.detectors.rhythm import Beat, Rhythm, Step, steps_of
-from edge_ids.detectors.verdict import REPEAT_MS, Verdict, beacon
+from edge_ids.detectors.devices.conclusion import REPEAT_MS, Conclusion, beacon
+from edge_ids.detectors.devices.explanations import IS_USUAL_PORT, IS_WEB_PORT, Naming, Server, describe
+from edge_ids.detectors.devices.rhythm import Beat, Rhythm, Step, steps_of
 from edge_ids.flows.dissection.categories import Category
 from edge_ids.flows.dissection.labels import Label, Labels
 from edge_ids.incidents import wording
 from edge_ids.incidents.evidence import Evidence
 from edge_ids.site.calls import NO_LABEL
+from edge_ids.site.census import ROUTED_TTL
 from edge_ids.site.columns import address_text
 from edge_ids.site.device import MINUTE_MS
 from edge_ids.site.knowledge import Site
-from edge_ids.site.presence import ROUTED_TTL
 
 MAX_CLIENTS, _MAX_WATCHES = 512, 12  # of one client on web ports, and as many on others
 _POOL = 4
@@ -92,8 +92,10 @@ class BeaconDetector(Detector):
             if not watch:
                 continue
             beat = watch.add(step, is_tiny)
-            if beat and (verdict := self._judge(self._clients[client_key], watch, beat, step, seen.labels)):
-                yield verdict.evidence(calls, step)
+            if beat and (
+                conclusion := self._judge(self._clients[client_key], watch, beat, step, seen.labels)
+            ):
+                yield conclusion.evidence(calls, step)
 
     def counters(self) -> dict[str, int]:
         return {"unwatched_flows": self._skipped}
@@ -145,7 +147,7 @@ class BeaconDetector(Detector):
 
     def _judge(
         self, client: _Watches, watch: _Watch, beat: Beat, step: Step, labels: Labels
-    ) -> Verdict | None:
+    ) -> Conclusion | None:
         sensitivity, flow = self.setup.policy.sensitivity, self.site.calls.flows[step.row]
         if abs(step.time - watch.reported_at) < REPEAT_MS or not _suspicion(watch, beat, step, sensitivity):
             return None

@@ -9,9 +9,9 @@ import numpy as np
 from edge_ids.batch.addresses import Address, address_of
 from edge_ids.decode.packets import TCP
 from edge_ids.detectors.base import Detector, Observation, Setup
-from edge_ids.detectors.explanations import IS_USUAL_PORT
-from edge_ids.detectors.rhythm import Step, steps_of
-from edge_ids.detectors.verdict import TYPING_SECONDS, Verdict
+from edge_ids.detectors.devices.conclusion import TYPING_SECONDS, Conclusion
+from edge_ids.detectors.devices.explanations import IS_USUAL_PORT
+from edge_ids.detectors.devices.rhythm import Step, steps_of
 from edge_ids.facts.shells import ShellSign, Sign
 from edge_ids.flows.dissection.categories import Category
 from edge_ids.incidents import wording
@@ -55,8 +55,8 @@ class ShellDetector(Detector):
                 (address_of(flow, f"{end}_ip"), int(flow[f"{end}_port"])) for end in ("src", "dst")
             )
             connection = self._connections.get(frozenset((client, server)))
-            if connection and (verdict := _judge(connection, server, flow, step)):
-                yield verdict.evidence(calls, step)
+            if connection and (conclusion := _judge(connection, server, flow, step)):
+                yield conclusion.evidence(calls, step)
         while self._connections and seen.now - next(iter(self._connections.values())).last > HOUR_MS:
             self._connections.popitem(last=False)
 
@@ -71,7 +71,7 @@ class ShellDetector(Detector):
             self._connections.popitem(last=False)
 
 
-def _judge(connection: _Connection, server: End, flow: np.void, step: Step) -> Verdict | None:
+def _judge(connection: _Connection, server: End, flow: np.void, step: Step) -> Conclusion | None:
     signs = [each for each in connection.signs if each.time <= step.last_seen]
     by_server = [each for each in signs if (each.headers.src_ip, each.headers.src_port) == server]
     # A server that only echoes what its client typed is an ordinary console.
@@ -89,7 +89,7 @@ def _judge(connection: _Connection, server: End, flow: np.void, step: Step) -> V
     if not has_talked or not (step.sent or step.received):
         return None
     reason = f"a reverse shell to {server[0]} on {wording.service(TCP, server[1])}: {cause}"
-    return Verdict(C2.name, Finding(reason=reason, quiet_seconds=TYPING_SECONDS), step.first_seen)
+    return Conclusion(C2.name, Finding(reason=reason, quiet_seconds=TYPING_SECONDS), step.first_seen)
 
 
 def _commands(signs: list[ShellSign]) -> list[ShellSign]:

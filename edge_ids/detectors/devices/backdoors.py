@@ -6,8 +6,8 @@ import numpy as np
 
 from edge_ids.decode.packets import TCP
 from edge_ids.detectors.base import Detector, Observation
-from edge_ids.detectors.rhythm import steps_of
-from edge_ids.detectors.verdict import TYPING_SECONDS, Verdict
+from edge_ids.detectors.devices.conclusion import TYPING_SECONDS, Conclusion
+from edge_ids.detectors.devices.rhythm import steps_of
 from edge_ids.incidents import wording
 from edge_ids.incidents.classes import C2
 from edge_ids.incidents.evidence import Evidence, Finding
@@ -47,4 +47,4 @@ class BackdoorDetector(Detector):
                     f"{wording.service(TCP, port)}, which {_TOOLS[port]} uses by default"
                 )
                 finding = Finding(reason=reason, count=messages, quiet_seconds=TYPING_SECONDS)
-                yield Verdict(C2.name, finding, step.first_seen).evidence(calls, step)
+                yield Conclusion(C2.name, finding, step.first_seen).evidence(calls, step)
