@@ -51,15 +51,11 @@ def futile(c: Counters) -> Array:
     After a SYN or SYN-ACK, the source sent only more of those and resets. A connection that was picked up
     midway drew at most resets, and was no upload. Any other protocol went unanswered.
     """
-    src_packets, src_syn, dst_packets, dst_rst = (
-        c["src_packets"],
-        c["src_syn"],
-        c["dst_packets"],
-        c["dst_rst"],
-    )
-    never_went_on = (src_packets <= src_syn + c["rst"] - dst_rst) & (c["dst_payload"] == 0)
+    src_syn, dst_packets, dst_rst = c["src_syn"], c["dst_packets"], c["dst_rst"]
+    never_went_on = (c["src_packets"] <= src_syn + c["rst"] - dst_rst) & (c["dst_payload"] == 0)
     empty = (dst_packets == dst_rst) & ((c["src_payload"] == 0) | (dst_rst > 0) | traits.is_crafted(c))
-    return np.where(c["protocol"] == TCP, np.where(src_syn > 0, never_went_on, empty), dst_packets == 0)
+    over_tcp = np.where(src_syn > 0, never_went_on, empty)
+    return np.asarray(np.where(c["protocol"] == TCP, over_tcp, dst_packets == 0))
 
 
 def _only_syn(c: Counters) -> Array:

@@ -1,4 +1,4 @@
-"""Runs a model on flow snapshots and sorts the suspicious ones by family."""
+"""Runs a model on flow snapshots and names the class of the suspicious ones."""
 
 import numpy as np
 
@@ -6,6 +6,7 @@ from edge_ids.batch.arrays import Array, group
 from edge_ids.batch.hashing import hash_rows
 from edge_ids.errors import EdgeIdsError
 from edge_ids.features.catalogue import CATALOGUE, Extractor
+from edge_ids.features.host import HOST_FEATURES
 from edge_ids.flows.snapshots import Flows
 from edge_ids.incidents.classes import EXFILTRATION, FLOOD, NORMAL, family
 from edge_ids.model.file import Model
@@ -31,6 +32,8 @@ class Scorer:
             raise EdgeIdsError(
                 f"{model.name} has no class for normal traffic: train it on data that has one."
             )
+        if not info.thresholds.floors.keys() <= HOST_FEATURES.keys():
+            raise EdgeIdsError(f"{model.name} sets a floor on what is no host feature: train it again.")
         self.model = model
         self.extractor = Extractor(info.inputs)
         of_class = [family(name) for name in info.alert_classes]
