@@ -67,7 +67,8 @@ class Runner:
                     trials[trial.run] = trial
                     if options.extractor != "none":  # then a split takes longer than its searches
                         bar.set_postfix_str(f"{start + len(trials)} of {len(runs)} networks trained")
-                yield from self._on_trials(trials, sorted(task for task in tasks if task.run in trials))
+                ready = sorted((task for task in tasks if task.run in trials), key=lambda task: task.run)
+                yield from self._on_trials(trials, ready)
         if crossings := [task for task in missing if task.tested_on]:
             bar.set_description("across datasets", refresh=False)
             yield from self._across_datasets(crossings)
