@@ -50,9 +50,9 @@ class AutomaticBlocks:
         self.placed = 0
         self.problem = ""
         self._devices, self._writer = devices, writer
-        self._answers: SimpleQueue[blocker.Answer] = SimpleQueue()
+        self._replies: SimpleQueue[blocker.Reply] = SimpleQueue()
         self._wanted: list[Block] = []
-        self._asked: list[Block] | None = None  # while an answer is due
+        self._asked: list[Block] | None = None  # while a reply is due
         self._recent: list[tuple[float, Block]] = []  # placed, and perhaps not yet back from the store
         self._held: list[Event] = []
         self._held_until = self._check_at = 0.0
@@ -82,7 +82,7 @@ class AutomaticBlocks:
         if not self._held:
             self._held_until = now + _HOLD_SECONDS
         self._held += events
-        self._take_answer(now)
+        self._take_reply(now)
         self._ask(now)
         is_waiting = (self._wanted or self._asked) and now < self._held_until
         return [] if is_waiting or not self._held else self.release()
@@ -117,24 +117,26 @@ class AutomaticBlocks:
             return
         self._asked, self._wanted = self._wanted, []
         settings = self.settings
-        request = blocker.Request(self._asked, standing[: decisions.MAX_BLOCKS], spared_by(settings))
+        request = blocker.Request(
+            self._asked, standing[: decisions.MAX_BLOCKS], spared_by(settings), settings.interface
+        )
         threading.Thread(target=self._call, args=(request, settings), name="blocker", daemon=True).start()
 
     def _call(self, request: blocker.Request, settings: Settings) -> None:
-        answer = blocker.Answer(failure="Report the traceback in the log.")
+        reply = blocker.Reply(failure="Report the traceback in the log.")
         try:
-            answer = blocker.ask(request, settings)
+            reply = blocker.ask(request, settings)
         finally:
-            self._answers.put(answer)
+            self._replies.put(reply)
 
-    def _take_answer(self, now: float) -> None:
-        if self._asked is None or self._answers.empty():
+    def _take_reply(self, now: float) -> None:
+        if self._asked is None or self._replies.empty():
             return
-        answer, asked, self._asked = self._answers.get(), self._asked, None
-        self.problem = f"Blocks cannot be placed. {answer.failure}" if answer.failure else ""
-        self._check_at = now + (_RETRY_SECONDS if answer.failure else _CHECK_SECONDS)
+        reply, asked, self._asked = self._replies.get(), self._asked, None
+        self.problem = f"Blocks cannot be placed. {reply.failure}" if reply.failure else ""
+        self._check_at = now + (_RETRY_SECONDS if reply.failure else _CHECK_SECONDS)
         self._recent = [(at, block) for at, block in self._recent if now - at < _STORED_WITHIN_SECONDS]
-        for block, verdict in zip(asked, answer.verdicts, strict=False):
+        for block, verdict in zip(asked, reply.verdicts, strict=False):
             if isinstance(verdict, str):
                 _log.info("Not blocking %s: %s.", block.address, verdict)
                 continue

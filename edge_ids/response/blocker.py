@@ -1,7 +1,7 @@
 """Places the blocks that the daemon asks for, after checking them itself.
 
 systemd starts it for each request, with CAP_NET_ADMIN and the caller's connection as standard input and
-output. A request is one line of JSON, and so is the answer. It can add blocks, and never lifts one.
+output. A request is one line of JSON, and so is the reply. It can add blocks, and never lifts one.
 """
 
 import re
@@ -28,27 +28,29 @@ class Request(msgspec.Struct, frozen=True):
     new: Annotated[list[Block], msgspec.Meta(max_length=MAX_BLOCKS)]
     # Placed only if the table is gone, as after a restart. So a block that was just lifted stays lifted.
     standing: Annotated[list[Block], msgspec.Meta(max_length=MAX_BLOCKS)]
-    spared: dict[str, str] = {}  # by the daemon's settings, which flags and variables may have added to
+    # These two are from the daemon's settings, which flags and variables may have added to.
+    spared: dict[str, str] = {}
+    watched: tuple[str, ...] = ()
 
 
-class Answer(msgspec.Struct, frozen=True):
+class Reply(msgspec.Struct, frozen=True):
     verdicts: list[Block | str] = []  # for each new block: as it was placed, or why it was not
     failure: str = ""
 
 
-def grant(request: Request, settings: Settings) -> Answer:
+def grant(request: Request, settings: Settings) -> Reply:
     try:
         lost = [] if firewall.is_set_up() else request.standing
         if not request.new and not lost:
-            return Answer()
-        guard = Guard(request.spared | spared_by(settings))
+            return Reply()
+        guard = Guard(request.spared | spared_by(settings), {*request.watched, *settings.interface})
         verdicts = [guard.objection(block) or block for block in map(guard.aimed, request.new)]
         allowed = [block for block in lost if not guard.objection(block)]
         if allowed := allowed + [each for each in verdicts if isinstance(each, Block)]:
             firewall.place(allowed)
     except (EdgeIdsError, OSError) as error:
-        return Answer(failure=str(error))
-    return Answer(verdicts)
+        return Reply(failure=str(error))
+    return Reply(verdicts)
 
 
 def answer(line: bytes, settings: Settings) -> bytes:
@@ -60,22 +62,22 @@ def answer(line: bytes, settings: Settings) -> bytes:
             if block.mac or not block.address:
                 values.mac(block.mac)
     except (ValueError, msgspec.DecodeError) as error:
-        return msgspec.json.encode(Answer(failure=f"The request to block is malformed: {error}."))
+        return msgspec.json.encode(Reply(failure=f"The request to block is malformed: {error}."))
     return msgspec.json.encode(grant(request, settings))
 
 
-def ask(request: Request, settings: Settings) -> Answer:
+def ask(request: Request, settings: Settings) -> Reply:
     """A daemon that was started by hand as root has the right itself, and needs no other process."""
     if _may_change_firewall():
         return grant(request, settings)
     try:
-        with socket.socket(socket.AF_UNIX) as channel, channel.makefile("rb") as reply:
+        with socket.socket(socket.AF_UNIX) as channel, channel.makefile("rb") as lines:
             channel.settimeout(_PATIENCE_SECONDS)
             channel.connect(str(SOCKET))
             channel.sendall(msgspec.json.encode(request) + b"\n")
-            return msgspec.json.decode(reply.readline(MAX_REQUEST_BYTES), type=Answer)
+            return msgspec.json.decode(lines.readline(MAX_REQUEST_BYTES), type=Reply)
     except (OSError, msgspec.DecodeError):
-        return Answer(failure="The blocker does not answer; see: systemctl status 'edge-ids-block*'")
+        return Reply(failure="The blocker does not answer; see: systemctl status 'edge-ids-block*'")
 
 
 def _may_change_firewall() -> bool:

@@ -3,7 +3,7 @@
 import json
 import re
 import socket
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
 from pathlib import Path
@@ -46,12 +46,12 @@ def spared_by(settings: Settings) -> dict[str, str]:
 class Guard:
     """Asks the kernel when it is made, so make a new one for each decision."""
 
-    def __init__(self, spared: Mapping[str, str]) -> None:
+    def __init__(self, spared: Mapping[str, str], watched: Collection[str] = ()) -> None:
         self._roles: dict[Network | bytes, str] = {}
-        self._on_link: list[Network] = []
+        self._watched_networks: list[Network] = []
         self._unknown_broker: str | None = None
         self._protect(map(_network, _NO_HOST), "no single host")
-        self._read_routes()
+        self._read_routes(watched)
         self._protect(_resolvers(), "the gateway's resolver")
         for host, role in spared.items():
             self._spare(host, role)
@@ -62,10 +62,13 @@ class Guard:
         return self._roles.get(values.mac(mac)) in (_GATEWAY, _ROUTER)
 
     def aimed(self, block: Block) -> Block:
-        """The frames of a host beyond a router carry that router's MAC, so only its address names it."""
+        """The frames of a host on another link carry a router's MAC, so only its address names it.
+
+        A host on a watched link is seen with its own MAC, so there a router's MAC is forged.
+        """
         if block.address and block.mac and self.passes_on(block.mac):
             address = ip_address(block.address)
-            if not any(address in network for network in self._on_link):
+            if not any(address in network for network in self._watched_networks):
                 return replace(block, mac=None)
         return block
 
@@ -99,8 +102,10 @@ class Guard:
         roles = self._roles.items()
         return next((role for host, role in roles if not isinstance(host, bytes) and address in host), None)
 
-    def _read_routes(self) -> None:
-        for link in _ip("address", "show"):
+    def _read_routes(self, watched: Collection[str]) -> None:
+        links = _ip("address", "show")
+        in_view = _in_view(watched, links)
+        for link in links:
             own = [_network(each["local"]) for each in link.get("addr_info", ()) if "local" in each]
             self._protect([*own, *_macs(link.get("address"))], _GATEWAY)
         for route in _ip("route", "show", "table", "all"):
@@ -110,8 +115,8 @@ class Guard:
             self._protect(map(_network, filter(None, hops)), _ROUTER)
             if route.get("type") == "broadcast":
                 self._protect([_network(route["dst"])], "no single host")
-            elif not any(hops) and route["dst"] != "default" and route.get("type", "unicast") == "unicast":
-                self._on_link.append(_network(route["dst"]))
+            elif not any(hops) and route["dst"] != "default" and route.get("dev") in in_view:
+                self._watched_networks.append(_network(route["dst"]))
 
     def _read_neighbours(self) -> None:
         """A protected host is protected under its MAC, and under every address that this MAC answers for."""
@@ -124,6 +129,17 @@ class Guard:
         for address, mac in neighbours:
             if role := self._roles.get(mac):
                 self._protect([_network(address)], role)
+
+
+def _in_view(watched: Collection[str], links: list[dict[str, Any]]) -> set[str]:
+    """The watched interfaces with the bridges and VLANs on top of them, or all if they are not known."""
+    names, found = {link["ifname"] for link in links}, set(watched)
+    if not found or not found <= names:  # such as "any"
+        return names
+    for _ in links:
+        found |= {link["master"] for link in links if link["ifname"] in found and "master" in link}
+        found |= {link["ifname"] for link in links if link.get("link") in found}
+    return found
 
 
 def _macs(text: str | None) -> list[bytes]:

@@ -74,7 +74,8 @@ def unblock(settings: Settings, typed: str) -> list[Block]:
     ]
     if not blocks:
         raise EdgeIdsError(f"{typed!r} is not blocked; 'edge-ids block' lists what is.")
-    firewall.lift(blocks)
+    if firewall.is_set_up():  # a new, empty table would hide from the daemon that the others were lost
+        firewall.lift(blocks)
     with opened(settings.state_dir) as database:
         decisions.remove_blocks(database, blocks)
     return blocks

@@ -19,10 +19,10 @@ def automatic(address, mac):
     return Block(address=address, mac=mac, automatic=True, since=now(), until=now() + 600_000)
 
 
-def grant(lan, new=(), standing=(), spared=None):
-    request = msgspec.json.encode(blocker.Request(list(new), list(standing), spared or {}))
+def grant(lan, new=(), standing=(), spared=None, watched=()):
+    request = msgspec.json.encode(blocker.Request(list(new), list(standing), spared or {}, watched))
     with lan.gateway.entered():
-        return msgspec.json.decode(blocker.answer(request, Settings()), type=blocker.Answer)
+        return msgspec.json.decode(blocker.answer(request, Settings()), type=blocker.Reply)
 
 
 def nft(lan, *arguments):
@@ -86,6 +86,17 @@ def test_borrowing_a_neighbours_address_does_not_get_the_neighbour_cut_off(lan):
     assert "this gateway" in grant(lan, [automatic(lan.neighbour.address, GATEWAY_MAC)]).verdicts[0]
 
 
+@pytest.mark.parametrize("watched", ["br0", "lan1"])
+def test_a_source_on_another_subnet_of_the_gateway_is_blocked_by_its_address(lan, watched):
+    guest, neighbour = (automatic(address, GATEWAY_MAC) for address in ("10.78.0.9", lan.neighbour.address))
+    placed, refusal = grant(lan, [guest, neighbour], watched=(watched,)).verdicts
+    assert (placed.address, placed.mac) == ("10.78.0.9", None)
+    assert "this gateway" in refusal
+    # Where its own link is watched too, it would have been seen with its own MAC.
+    for both in [(watched, "wan"), ("any",)]:
+        assert "this gateway" in grant(lan, [guest], watched=both).verdicts[0]
+
+
 def test_what_the_site_depends_on_is_never_blocked(lan, on_gateway, tmp_path, monkeypatch):
     (resolvers := tmp_path / "resolv.conf").write_text("# nameserver 10.77.0.2\nnameserver 10.77.0.53\n")
     monkeypatch.setattr(guard, "RESOLVER_FILES", [resolvers])
@@ -128,6 +139,14 @@ def test_stored_blocks_come_back_only_when_the_table_is_gone(lan, on_gateway):
     on_gateway("unblock", "10.77.0.2")
     grant(lan, standing=standing)
     assert "10.77.0.2" not in nft(lan, "list", "ruleset")
+
+
+def test_lifting_one_lost_block_does_not_keep_the_others_from_coming_back(lan, on_gateway):
+    on_gateway("block", "10.77.0.3")
+    nft(lan, "flush", "ruleset")
+    on_gateway("unblock", "10.77.0.3")
+    grant(lan, standing=[automatic("10.77.0.2", None)])
+    assert lan.is_cut_off(lan.suspect, SERVER)
 
 
 def test_a_block_that_the_store_missed_is_listed_and_lifted(lan, on_gateway, tmp_path):
