@@ -14,7 +14,7 @@ from edge_ids.response.muting import Muting
 from edge_ids.response.stored_incident import stored_incident
 from edge_ids.settings import Settings
 from edge_ids.site.allowance import Allowance
-from edge_ids.site.device import DAY_MS, HOUR_MS, MINUTE_MS
+from edge_ids.site.device import DAY_MS, HOUR_MS, MINUTE_MS, Device
 from edge_ids.site.store import history, inventory
 from edge_ids.site.store.database import as_text
 from edge_ids.site.store.writer import Limits, Writer
@@ -52,10 +52,12 @@ class Keeper:
         self._alerted_at: dict[str, int] = {}  # of the open incidents
         self._left_open: list[Record] = []
         self._has_recalled = False
+        self._learned: dict[str, int] = {}  # by device, at the last look
+        self._noted: object = None
         self._now = self._revision = self._rebuilds = self._soon = 0
         self._prompt_saves = Allowance(burst=30, every_ms=10_000)
         self._count_saves = Allowance(burst=10, every_ms=5 * MINUTE_MS)
-        self._notes, self._habits = _Schedule(5 * MINUTE_MS), _Schedule(HOUR_MS)
+        self._notes, self._tallies = _Schedule(5 * MINUTE_MS), _Schedule(HOUR_MS)
         self.reconfigure(settings, recorder)
         writer.has_tried.wait(_START_SECONDS)
         if recording:
@@ -131,6 +133,7 @@ class Keeper:
         if recalled := self._writer.recalled:
             self._writer.recalled, self._has_recalled = None, True
             self._devices.restore(recalled.devices)
+            self._learned = {device.key: _learned(device) for device in self._devices}
             self._pipeline.recall(recalled.memory)
             self._left_open = recalled.endings
             if ids := [ending.get("incident_id", "") for ending in recalled.endings]:
@@ -160,19 +163,30 @@ class Keeper:
         if not self._has_recalled:  # or a fresh start would be written over all that was learned
             return
         if self._rebuilds != self._writer.rebuilds:
-            self._rebuilds = self._writer.rebuilds
+            self._rebuilds, self._noted = self._writer.rebuilds, None
             for device in self._devices:
                 self._devices.changed(device, urgent=True)
-        if self._habits.is_due(now):
+        if self._tallies.is_due(now):
             self._save_devices(urgent_only=False)
         if self._notes.is_due(now):
-            self._save_notes()
+            self._save_new_habits()
+            if (noted := (self._pipeline.counters(), self._devices.now)) != self._noted:
+                self._noted = noted
+                self._save_notes()
         if now >= self._soon:
             self._soon = now + _PROMPT_MS
             if self._devices.revision != self._revision and self._prompt_saves.take(now):
                 self._save_devices(urgent_only=True)
             if self._muting.has_counted() and self._count_saves.take(now):
                 self._muting.save_counts()
+
+    def _save_new_habits(self) -> None:
+        """Every active device has new times and byte counts, which can wait. Few have learned anything."""
+        earlier, self._learned = self._learned, {device.key: _learned(device) for device in self._devices}
+        for device in self._devices:
+            if self._learned[device.key] != earlier.get(device.key):
+                self._devices.changed(device, urgent=True)
+        self._save_devices(urgent_only=True)
 
     def _save_devices(self, urgent_only: bool) -> None:
         self._revision = self._devices.revision
@@ -199,6 +213,12 @@ class Keeper:
         )
         self._writer.put("note", partial(inventory.save_sensor_note, note=note))
         self._writer.put("memory", partial(inventory.save_memory, memory=self._pipeline.remember()))
+
+
+def _learned(device: Device) -> int:
+    """Changes when the device's habits do."""
+    contacts = tuple((each.server, each.protocol, each.port, each.is_habit) for each in device.contacts)
+    return hash((contacts, device.settled or device.steady_hours, device.volume.earlier_days))
 
 
 def _limits(settings: Settings) -> Limits:

@@ -3,6 +3,7 @@
 import os
 import shutil
 from contextlib import ExitStack, closing
+from itertools import count, islice
 from pathlib import Path
 
 import dpkt
@@ -86,6 +87,26 @@ def test_a_deleted_store_is_filled_again_from_memory(keeper_of, tmp_path):
     keeper.keep(NO_TRAFFIC, now(), [])
     keeper.flush()
     assert len(command("devices", "--json", "--state-dir", tmp_path)) == 1
+
+
+def test_a_new_habit_is_saved_within_five_minutes_and_silence_writes_nothing(keeper_of, tmp_path):
+    fill(tmp_path, devices=[device()])
+    pipeline, minutes, began = Pipeline(Model.load(None)), count(), now()
+    keeper = keeper_of(pipeline)
+
+    def wait(length):
+        for minute in islice(minutes, length):
+            keeper.keep(NO_TRAFFIC, began + 60_000 * minute, [])
+        keeper.flush()
+        return (tmp_path / STORE_FILE).read_bytes()
+
+    assert wait(240) == wait(240)
+    (known,) = pipeline.site.devices
+    for servers in (["a.example"], ["a.example", "b.example"]):  # at most one meets the hourly save
+        known.contacts = device(2, servers).contacts
+        pipeline.site.devices.changed(known)
+        wait(5)
+        assert command("devices", "--json", "--state-dir", tmp_path)[0]["servers"] == servers
 
 
 def test_a_mute_runs_out(keeper_of, tmp_path, monkeypatch):
