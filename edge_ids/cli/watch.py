@@ -36,9 +36,9 @@ def command(
         raise click.UsageError("Name the broker with --mqtt, or set mqtt in the settings.")
     broker, sensor = Broker.from_settings(settings), sources.flags.get("sensor") or "+"
     if notify or notify_file:
-        from edge_ids.outputs.notifier import forwarded, read_urls
+        from edge_ids.outputs.notifier import forwarded
 
-        alerts = forwarded(broker, sensor, read_urls(notify, notify_file), settings)
+        alerts = forwarded(broker, sensor, notify, notify_file, settings)
     else:
         alerts = Watcher(broker, sensor).alerts()
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -8,7 +8,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
@@ -47,18 +47,24 @@ def read_urls(typed: Sequence[str], file: Path | None) -> list[str]:
     return urls
 
 
-def forwarded(broker: Broker, sensor: str, urls: Sequence[str], settings: Settings) -> Alerts:
+def forwarded(
+    broker: Broker, sensor: str, typed: Sequence[str], file: Path | None, settings: Settings
+) -> Alerts:
     """The broker's alerts. Each is on disk for every URL before the broker hears that it has arrived."""
-    folder = settings.state_dir
+    folder, urls = settings.state_dir, read_urls(typed, file)
     with suppress(OSError):
         folder.mkdir(0o750, parents=True, exist_ok=True)
     if not os.access(folder, os.W_OK):
         raise EdgeIdsError(f"Cannot keep waiting notifications in {folder}; give another --state-dir.")
-    session = "edge-ids-" + _digest(os.uname().nodename, str(folder.resolve()), sensor, *sorted(urls))
+    # A file goes by its name, so that mending a URL in it loses nothing.
+    recipients = [str(file.resolve())] if file else sorted(urls)
+    session = "edge-ids-" + _digest(os.uname().nodename, str(folder.resolve()), sensor, *recipients)
+    queues = [folder / f"notify-{session[-8:]}-{_digest(url)}.sqlite" for url in urls]
+    _hand_over(folder.glob(f"notify-{session[-8:]}-*.sqlite"), queues)
     with ExitStack() as resources:
         notifiers = [
-            resources.enter_context(closing(Notifier(url, number, settings)))
-            for number, url in enumerate(urls, 1)
+            resources.enter_context(closing(Notifier(url, number, queue, settings)))
+            for number, (url, queue) in enumerate(zip(urls, queues, strict=True), 1)
         ]
 
         def keep(sender: str, record: Record) -> None:
@@ -68,6 +74,15 @@ def forwarded(broker: Broker, sensor: str, urls: Sequence[str], settings: Settin
                     notifier.add(Notice(sender, alert))
 
         yield from Watcher(broker, sensor, session, keep).alerts()
+
+
+def _hand_over(found: Iterable[Path], queues: Sequence[Path]) -> None:
+    """What waited for a URL that is gone goes to one that is new."""
+    orphans = sorted(set(found) - set(queues), key=lambda path: -path.stat().st_mtime)
+    for orphan, heir in zip(orphans, [path for path in queues if not path.exists()], strict=False):
+        for ending in ("-wal", "-journal", ""):
+            with suppress(FileNotFoundError):
+                Path(f"{orphan}{ending}").rename(f"{heir}{ending}")
 
 
 def _digest(*texts: str) -> str:
@@ -80,7 +95,8 @@ def compose(notices: Sequence[Notice], most_letters: int) -> tuple[str, str]:
     if len(notices) == 1:
         sensor, alert = notices[0].sensor, notices[0].alert
         title = alert.title[: most_letters // 2]
-        lines = [alert.reason, f"On {sensor} at {_time(alert)}, incident {alert.incident_id}"]
+        stored = "" if alert.attack_class == TEST.name else f", incident {alert.incident_id}"
+        lines = [alert.reason, f"On {sensor} at {_time(alert)}{stored}"]
     else:
         title = f"{len(notices)} alerts"
         worst = sorted(notices, key=lambda notice: notice.alert.severity)[:_LISTED]
@@ -106,7 +122,7 @@ def _inert(text: str) -> str:
 class Notifier:
     """Over the rate limit, and after an outage, the waiting alerts go out joined in one notification."""
 
-    def __init__(self, url: str, number: int, settings: Settings) -> None:
+    def __init__(self, url: str, number: int, queue: Path, settings: Settings) -> None:
         try:
             import apprise
         except ModuleNotFoundError:
@@ -121,10 +137,9 @@ class Notifier:
         self._per_second = settings.notify_per_hour / 3600
         self._burst = min(BURST, settings.notify_per_hour)
         self._allowance, self._allowed_at = float(self._burst), time.monotonic()
-        path = settings.state_dir / f"notify-{_digest(url)}.sqlite"
-        self._spool = Spool(path, settings.spool_limit)
+        self._spool = Spool(queue, settings.spool_limit)
         if self._spool.problem:
-            raise EdgeIdsError(f"Cannot use {path}; stop the other 'watch' that does, or check the disk.")
+            raise EdgeIdsError(f"Cannot use {queue}; stop the other 'watch' that does, or check the disk.")
         self._wake, self._closing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._work, name="notifier", daemon=True)
         self._thread.start()

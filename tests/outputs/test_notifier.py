@@ -46,7 +46,9 @@ def notice(number, **changes):
     return Notice("gate", summarize(alert(number, **changes)))
 
 
-def test_nothing_is_lost_or_repeated_while_any_part_is_away(local_broker, phone, tmp_path):
+def test_nothing_is_lost_or_repeated_while_any_part_is_away_or_the_url_is_mended(
+    local_broker, phone, tmp_path
+):
     broker = local_broker()
     (tmp_path / "urls").write_bytes(f"# my phone\r\n\r\n {phone.url} \r\n".encode("utf-8-sig"))
     command = [COMMAND, "watch", "--mqtt", broker.url, "--notify-file", tmp_path / "urls"]
@@ -80,6 +82,7 @@ def test_nothing_is_lost_or_repeated_while_any_part_is_away(local_broker, phone,
         broker.stop()
         broker.start()
         phone.status = 200
+        (tmp_path / "urls").write_text(f"{phone.url}/mended")
         watch = start()
         until(lambda: len(phone.shown) >= 3)
         watch.terminate()
@@ -91,14 +94,14 @@ def test_nothing_is_lost_or_repeated_while_any_part_is_away(local_broker, phone,
 
 def test_over_the_rate_alerts_share_a_notification_with_the_worst_first(phone, tmp_path, monkeypatch):
     monkeypatch.setattr(notifier, "BURST", 1)
-    with closing(Notifier(phone.url, 1, Settings(state_dir=tmp_path, notify_per_hour=1))) as limited:
+    with closing(Notifier(phone.url, 1, tmp_path / "queue", Settings(notify_per_hour=1))) as limited:
         limited.add(notice(1))
         until(lambda: phone.shown)
         for number in range(2, 30):
             limited.add(notice(number))
         limited.add(notice(30, attack_class="dos"))
     assert len(phone.shown) == 1
-    Notifier(phone.url, 1, Settings(state_dir=tmp_path)).close()
+    Notifier(phone.url, 1, tmp_path / "queue", Settings()).close()
     lines = phone.shown[1]["message"].splitlines()
     assert (phone.shown[1]["title"], lines[-1]) == ("29 alerts", "19 more: see edge-ids incidents")
     assert "Flood: 10.0.0.30" in lines[0]
