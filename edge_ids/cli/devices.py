@@ -9,7 +9,7 @@ from edge_ids.report import text, words
 from edge_ids.response.targets import require_host
 from edge_ids.settings import Settings
 from edge_ids.site.device import Device
-from edge_ids.site.store import history, inventory
+from edge_ids.site.store import decisions, history, inventory
 from edge_ids.site.store.database import opened
 from edge_ids.site.vendors import vendor_of
 
@@ -27,6 +27,7 @@ def command(typed: str | None, settings: Settings, as_json: bool) -> None:
         if typed is not None:
             host = require_host(devices, typed)
             incidents = history.latest(database, host.incidents(), _INCIDENTS_SHOWN)[::-1]
+            decided = decisions.decided(database)
     by_key = {each.key: each for each in devices}
     if typed is None:
         if as_json:
@@ -40,7 +41,8 @@ def command(typed: str | None, settings: Settings, as_json: bool) -> None:
         click.echo(encode(_outline(host.device) | more))
     else:
         click.echo(text.device_summary(host.device, by_key))
-        click.echo(f"\n{text.incident_table(incidents)}" if incidents else "\nIt took part in no incident.")
+        click.echo()
+        click.echo(text.incident_table(incidents, decided) if incidents else "It took part in no incident.")
 
 
 def _outline(device: Device) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from edge_ids.cli.options import json_option, settings_options
 from edge_ids.errors import EdgeIdsError
 from edge_ids.incidents.classes import ATTACK_CLASSES
 from edge_ids.outputs.eve import encode
-from edge_ids.report import text, words
+from edge_ids.report import text
 from edge_ids.report.advice import advice, commands
 from edge_ids.response.targets import require_host
 from edge_ids.settings import Settings, values
@@ -85,35 +85,26 @@ def _list(
             lines = history.latest_as_json(database, selection, limit)
         else:
             incidents, total = history.latest(database, selection, limit), history.count(database, selection)
+            decided = decisions.decided(database)
     if as_json:
         sys.stdout.buffer.writelines(f"{line}\n".encode() for line in reversed(lines))
         sys.stdout.flush()
         return
-    click.echo(text.incident_table(reversed(incidents)) if incidents else "No incidents.")
+    click.echo(text.incident_table(reversed(incidents), decided) if incidents else "No incidents.")
     if total > len(incidents):
         click.echo(f"These are the latest {len(incidents):,} of {total:,}; --limit 0 shows all.", err=True)
 
 
 def _explain(state_dir: Path, typed: str, as_json: bool) -> None:
     with opened(state_dir) as database:
-        incident = history.find(database, typed)
-        mutes, blocks = decisions.mutes(database), decisions.blocks(database)
+        incident, decided = history.find(database, typed), decisions.decided(database)
     if as_json:
         click.echo(encode(incident))
         return
-    more = [("muted", words.until(each.until)) for each in mutes if each.incident_id == incident.incident_id]
-    more += [
-        ("blocked", words.until(each.until))
-        for each in blocks
-        if each.covers(incident.src_ip, incident.src_mac)
-    ]
     has_evidence = bool(read_evidence(state_dir, incident.incident_id))
-    more.append(
-        ("evidence", f"edge-ids incidents {incident.short_id} --pcap FILE" if has_evidence else "none")
-    )
-    click.echo(text.incident_summary(incident, more))
+    click.echo(text.incident_summary(incident, decided, has_evidence))
     click.echo(f"\n{click.wrap_text(advice(incident), 100)}")
-    click.echo("".join(f"  {line}\n" for line in commands(incident)), nl=False)
+    click.echo("".join(f"  {line}\n" for line in commands(incident, decided)), nl=False)
 
 
 def _write_evidence(state_dir: Path, typed: str, path: Path) -> None:

@@ -15,7 +15,7 @@ _COUNTER_LINES = {
     "packets": "{packets_read:,} read, {kernel_drops:,} dropped, {undecoded:,} not IP or not decoded",
     "flows": "{flows:,} seen, {active_flows:,} active, {evicted_flows:,} evicted",
     "flagged": "{flagged_flows:,} flows, {ignored_flows:,} ignored by rule, {usual_flows:,} usual here",
-    "alerts": "{alerts:,} raised, {open_incidents:,} incidents open",
+    "alerts": "{alerts:,} raised, {open_incidents:,} still open",
 }
 _SPOOL_LINE = "{published:,} published, {spool_waiting:,} waiting, {spool_dropped:,} lost"
 _FLEET_ROW = "{:<20}  {:<8}  {:<19}  {:>6}  {:>4}  {:<8}  {}"

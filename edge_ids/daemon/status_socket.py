@@ -32,7 +32,8 @@ def _address(folder: int) -> str:
 def require_writable(state_dir: Path) -> None:
     nearest = next(path for path in (state_dir, *state_dir.absolute().parents) if os.path.lexists(path))
     if not os.access(nearest, os.W_OK | os.X_OK) or not nearest.is_dir():
-        raise EdgeIdsError(f"Cannot write to the state folder {state_dir}; name another.")
+        remedy = "use sudo, or name another" if os.geteuid() else "name another"
+        raise EdgeIdsError(f"Cannot write to the state folder {state_dir}; {remedy}.")
 
 
 @contextmanager

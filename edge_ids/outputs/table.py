@@ -45,14 +45,14 @@ def row(alert: Record) -> str:
     """One EVE alert as a line."""
     details = alert["alert"]["metadata"]
     source, target, reason = Parties.of(alert)
-    if sender := ", ".join(
-        filter(None, [*details.get("src_name", ()), alert.get("ether", {}).get("src_mac")])
-    ):
-        reason += f" (from {sender})"
-    if "dest_name" in details:
-        reason += f" (to {details['dest_name'][0]})"
-    if "vlan" in alert:
-        reason += f" (VLAN {'.'.join(map(str, alert['vlan']))})"
+    sender = [*details.get("src_name", ()), alert.get("ether", {}).get("src_mac")]
+    known = {
+        "from": " at ".join(filter(None, sender)),
+        "to": "".join(details.get("dest_name", ())),
+        "on VLAN": ".".join(map(str, alert.get("vlan", ()))),
+    }
+    if whence := " ".join(f"{word} {text}" for word, text in known.items() if text):
+        reason += f" ({whence})"
     time = f"{datetime.fromisoformat(alert['timestamp']):%Y-%m-%d %H:%M:%S}"
     return printable(_ROW.format(time, details["class"][0], source, target, reason))
 

@@ -2,6 +2,7 @@
 
 from edge_ids.incidents.classes import ANOMALY, BRUTEFORCE, C2, DDOS, DOS, EXFILTRATION, SCAN, SPOOFING
 from edge_ids.response.targets import objection_to_block, objection_to_mute
+from edge_ids.site.store.decisions import Decided
 from edge_ids.site.store.history import StoredIncident
 
 _BY_CLASS = {
@@ -29,6 +30,12 @@ def advice(incident: StoredIncident) -> str:
     return _BACKGROUND if incident.background else _BY_CLASS.get(incident.attack_class, _OTHER)
 
 
-def commands(incident: StoredIncident) -> list[str]:
-    verbs = {"mute": not objection_to_mute(incident), "block": not objection_to_block(incident)}
+def commands(incident: StoredIncident, decided: Decided) -> list[str]:
+    mute, block = decided.mute_of(incident), decided.block_of(incident)
+    verbs = {
+        "mute": not (mute or objection_to_mute(incident)),
+        "unmute": mute,
+        "block": not (block or objection_to_block(incident)),
+        "unblock": block,
+    }
     return [f"edge-ids {verb} {incident.short_id}" for verb, is_possible in verbs.items() if is_possible]

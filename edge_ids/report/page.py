@@ -32,8 +32,7 @@ def page(state_dir: Path, since: int | None, health: Report | None = None, silen
         outlines = history.outlines(database, selection)
         still_open = history.latest(database, replace(selection, only_open=True), MAX_INCIDENTS)
         ended = [each for each in history.latest(database, selection, MAX_INCIDENTS) if each.state != "open"]
-        mutes, hidden = decisions.mutes(database), decisions.hidden_counts(database)
-        blocks = decisions.blocks(database)
+        decided, hidden = decisions.decided(database), decisions.hidden_counts(database)
 
     is_recording = bool(note and note.recording and not health)
     times = [time for time, *_ in outlines] + [each.first_seen for each in devices]
@@ -78,9 +77,8 @@ def page(state_dir: Path, since: int | None, health: Report | None = None, silen
         caused=caused,
         new_devices={each.key for each in devices if each.first_seen > new_after},
         contacts=contacts,
-        mutes=mutes,
+        decided=decided,
         hidden=hidden,
-        blocks=blocks,
     )
 
 

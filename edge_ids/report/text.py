@@ -6,6 +6,7 @@ from edge_ids.incidents import wording
 from edge_ids.outputs.table import printable
 from edge_ids.report import words
 from edge_ids.site.device import Device
+from edge_ids.site.store.decisions import Decided
 from edge_ids.site.store.history import StoredIncident
 from edge_ids.site.vendors import vendor_of
 
@@ -27,13 +28,13 @@ def _safe(line: str) -> str:
     return line if line.isprintable() else printable(line)
 
 
-def incident_table(incidents: Iterable[StoredIncident]) -> str:
+def incident_table(incidents: Iterable[StoredIncident], decided: Decided) -> str:
     rows = (
         (
             each.short_id,
             words.moment(each.timestamp),
             each.attack_class,
-            words.state(each),
+            words.state(each, decided),
             words.source(each),
             words.target(each),
             each.reason,
@@ -43,7 +44,8 @@ def incident_table(incidents: Iterable[StoredIncident]) -> str:
     return table(("ID", "TIME (LOCAL)", "CLASS", "STATE", "SOURCE", "TARGET", "REASON"), rows)
 
 
-def incident_summary(incident: StoredIncident, more: Iterable[tuple[str, str]]) -> str:
+def incident_summary(incident: StoredIncident, decided: Decided, has_evidence: bool) -> str:
+    mute, block = decided.mute_of(incident), decided.block_of(incident)
     severity = words.SEVERITIES.get(incident.severity, incident.severity)
     rows = [
         ("id", incident.incident_id),
@@ -52,9 +54,11 @@ def incident_summary(incident: StoredIncident, more: Iterable[tuple[str, str]]) 
         ("source", words.source(incident) + (", outside the home network" if incident.outside else "")),
         ("target", words.target(incident)),
         *words.facts(incident),
-        *more,
+        ("muted", words.until(mute.until) if mute else None),
+        ("blocked", words.until(block.until) if block else "earlier" * incident.blocked),
+        ("evidence", f"edge-ids incidents {incident.short_id} --pcap FILE" if has_evidence else "none"),
     ]
-    return summary(f"{incident.title}: {words.state(incident)}, {severity} severity", rows)
+    return summary(f"{incident.title}: {incident.state}, {severity} severity", rows)
 
 
 def device_table(devices: Iterable[Device]) -> str:
@@ -74,7 +78,7 @@ def device_table(devices: Iterable[Device]) -> str:
 
 
 def _addresses(device: Device) -> str:
-    ordered = sorted(device.addresses, key=lambda address: ":" in address)
+    ordered = sorted(device.addresses, key=lambda address: (":" in address, address.startswith("fe80:")))
     more = f" +{len(ordered) - _ADDRESSES_SHOWN}" if len(ordered) > _ADDRESSES_SHOWN else ""
     return " ".join(ordered[:_ADDRESSES_SHOWN]) + more or "-"
 
@@ -83,6 +87,7 @@ def device_summary(device: Device, devices: Mapping[str, Device]) -> str:
     names = {"settings": device.given_name, "DHCP": device.dhcp_name, "mDNS": device.mdns_name}
     days = device.volume.earlier_days
     usual = f"; up to {wording.size(max(days))} on earlier days" if days else ""
+    today = wording.size(device.volume.today) if device.volume.today else "no data"
     rows = [
         ("names", ", ".join(f"{name} ({origin})" for origin, name in names.items() if name)),
         ("mac", device.mac),
@@ -91,7 +96,7 @@ def device_summary(device: Device, devices: Mapping[str, Device]) -> str:
         ("first seen", words.moment(device.first_seen)),
         ("last seen", words.moment(device.last_seen)),
         ("habits", device.habits),
-        ("sent", f"{wording.size(device.volume.today)} on its latest day{usual}"),
+        ("sent", f"{today} on its latest day{usual}"),
     ]
     contacts = [
         (

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from edge_ids.incidents import wording
 from edge_ids.site.device import ANY_SERVER, Contact, Device
-from edge_ids.site.store.decisions import Block, Mute
+from edge_ids.site.store.decisions import Block, Decided, Mute
 from edge_ids.site.store.history import StoredIncident
 
 SEVERITIES = {1: "high", 2: "medium", 3: "low"}
@@ -46,8 +46,14 @@ def target(incident: StoredIncident) -> str:
     return _named(incident.dest_ip, incident.dest_name or incident.domain)
 
 
-def state(incident: StoredIncident) -> str:
-    return incident.state + (", blocked" if incident.blocked else "")
+def marks(incident: StoredIncident, decided: Decided) -> list[str]:
+    """What stands against it now."""
+    standing = {"blocked": decided.block_of(incident), "muted": decided.mute_of(incident)}
+    return [word for word, decision in standing.items() if decision]
+
+
+def state(incident: StoredIncident, decided: Decided) -> str:
+    return ", ".join([incident.state, *marks(incident, decided)])
 
 
 def facts(incident: StoredIncident) -> list[tuple[str, str]]:

@@ -6,13 +6,13 @@ from functools import partial
 from edge_ids.incidents.policy import IgnoreRule
 from edge_ids.pipeline import Pipeline
 from edge_ids.site.store import decisions
-from edge_ids.site.store.writer import Decided, Writer
+from edge_ids.site.store.writer import Writer
 
 
 class Muting:
     def __init__(self, pipeline: Pipeline, writer: Writer) -> None:
         self._pipeline, self._writer = pipeline, writer
-        self._applied = Decided()
+        self._applied = decisions.Decided()
         self._next_expiry = float("inf")
         self._rules: dict[IgnoreRule, str] = {}  # each with its mute's id
         self._counted: Counter[IgnoreRule] = Counter()

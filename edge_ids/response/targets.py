@@ -146,6 +146,8 @@ def blocks_of(database: Database, devices: Sequence[Device], typed: str, seconds
                 address=None if mac else incident.src_ip, mac=mac, name=name, incident_id=incident.incident_id
             )
         ]
+    if not host and "/" in typed:
+        raise EdgeIdsError(f"{typed!r} is a network; give one address, or use the firewall itself.")
     if not host:
         raise EdgeIdsError(f"{typed!r} is no incident, device, address or MAC; see 'edge-ids incidents'.")
     device = host.device

@@ -13,7 +13,10 @@ from edge_ids.site.baseline import BASELINE_FILE, Baseline
 def site_baseline(settings: Settings) -> Path | None:
     """The baseline that the daemon uses: the named one, or else what `learn` left in the state folder."""
     learned = settings.state_dir / BASELINE_FILE
-    return settings.baseline or (learned if learned.exists() else None)
+    try:
+        return settings.baseline or (learned if learned.exists() else None)
+    except PermissionError:
+        raise EdgeIdsError(f"No permission to read {settings.state_dir}; use sudo.") from None
 
 
 def load_setup(settings: Settings, baseline: Path | None) -> Setup:

@@ -28,11 +28,15 @@ _UNIT_SECONDS = {
         60: "m min mins minute minutes",
         3600: "h hr hrs hour hours",
         86_400: "d day days",
-        604_800: "w week weeks",
+        7 * 86_400: "w week weeks",
+        30 * 86_400: "mo month months",
+        365 * 86_400: "y year years",
     }.items()
     for unit in units.split()
 }
 _AMOUNT = r"([0-9]{1,9}(?:\.[0-9]{1,6}|,[0-9]{1,2})?) ?([a-z]*)"
+_TIME = r"(?i:[0-9]{1,2}(:[0-9:]+ ?([ap]m)?| ?[ap]m))"
+_WEEKDAY = r"(?i:(mon|tue|wed|thu|fri|sat|sun)[a-z]*)"
 _LONGEST_DAYS = 3650
 _SCHEME_USES_TLS = {"mqtt": False, "tcp": False, "mqtts": True, "ssl": True, "tls": True}
 
@@ -117,7 +121,10 @@ def network(value: object) -> Network:
 
 
 def mac(value: object) -> bytes:
-    if not re.fullmatch(r"(?:[0-9a-fA-F]{2}[-:.]?){5}[0-9a-fA-F]{2}", typed := text(value)):
+    typed = text(value)
+    if typed.count(":") == 5:  # macOS and BSD leave out leading zeros
+        typed = re.sub(r"\b(\w)\b", r"0\1", typed)
+    if not re.fullmatch(r"(?:[0-9a-fA-F]{2}[-:.]?){5}[0-9a-fA-F]{2}", typed):
         raise ValueError(f"'{value}' is not a MAC address such as 02:00:5e:10:00:01")
     return bytes.fromhex(re.sub(r"[-:.]", "", typed))
 
@@ -143,19 +150,28 @@ def duration(value: object) -> float:
 
 
 def since(value: object) -> int:
-    """Milliseconds on the calendar, from such as `2h`, `3 days ago`, `yesterday`, `18:00` or a date."""
-    typed, now = text(value), datetime.now()
+    """Milliseconds on the calendar, from such as `2h`, `last week`, `yesterday`, `Monday`, `18:00` or a date.
+
+    What leaves out the day or the year means the latest such moment that has passed.
+    """
+    typed, now = re.sub(r"(?i)^(last|past) | ?ago$", "", text(value)), datetime.now()
+    if re.fullmatch(r"[0-9]{1,3}", typed):
+        raise ValueError(f"'{value}' lacks a unit; write it as {typed}h or {typed}d")
     if not typed.isdigit():
         with suppress(ValueError):
-            return round((now.timestamp() - duration(typed.lower().removesuffix("ago"))) * 1000)
+            length = duration(f"1 {typed}" if typed.isalpha() else typed)
+            return round((now.timestamp() - length) * 1000)
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
     for word, day in (("today", today), ("yesterday", today - timedelta(1))):
         typed = re.sub(word, f"{day:%Y-%m-%d}", typed, flags=re.IGNORECASE)
-    only_time = re.fullmatch(r"(?i)[0-9]{1,2}(:[0-9:]+ ?([ap]m)?| ?[ap]m)", typed)
-    moment = _moment(typed, today if only_time else today.replace(month=1, day=1))
-    if only_time and moment > now:
-        moment -= timedelta(1)
-    return round(moment.timestamp() * 1000)
+    if re.fullmatch(_TIME, typed):
+        defaults = [today, today - timedelta(1)]
+    elif re.fullmatch(f"{_WEEKDAY},? ?({_TIME})?", typed):  # dateutil takes the first from the default on
+        defaults = [today - timedelta(days) for days in (6, 13)]
+    else:
+        defaults = [datetime(year, 1, 1) for year in (now.year, now.year - 1)]
+    moment = _moment(typed, defaults[0]).timestamp()
+    return round(1000 * (moment if moment <= now.timestamp() else _moment(typed, defaults[1]).timestamp()))
 
 
 def until(value: object) -> int:

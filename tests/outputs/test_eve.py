@@ -65,7 +65,7 @@ def test_what_is_known_is_told():
     assert (record["vlan"], record["alert"]["action"]) == ([7], "blocked")
     told = {name: text for name, (text,) in record["alert"]["metadata"].items()}
     assert told.items() >= (names | {"open_ports": "22,80"}).items()
-    assert table.row(record).endswith("; blocked (from cam?, 02:00:00:00:00:01) (to dns) (VLAN 7)")
+    assert table.row(record).endswith("; blocked (from cam? at 02:00:00:00:00:01 to dns on VLAN 7)")
 
 
 def test_ids_tie_an_incident_together_and_tell_its_alerts_apart():

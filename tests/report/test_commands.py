@@ -3,7 +3,8 @@
 import pytest
 
 from edge_ids.site.device import HOUR_MS
-from edge_ids.site.store.decisions import now
+from edge_ids.site.store.database import opened
+from edge_ids.site.store.decisions import Block, add_block, now
 from tests.site.store.filling import command, device, fill, incident
 
 ROUTER = "02:00:00:00:00:01"
@@ -49,6 +50,7 @@ def run(tmp_path):
         (("--device", "10.77.0.2"), [SCAN, BEACON]),
         (("--device", "198.51.100.9"), [OUTSIDER]),
         (("--device", ROUTER), [SCAN]),
+        (("--device", "2:0:0:0:0:1"), [SCAN]),
         ((BEACON.short_id.upper(),), [BEACON]),
     ],
 )
@@ -62,6 +64,20 @@ def test_an_incident_is_explained_with_its_next_steps(run):
     text = " ".join(run("incidents", BEACON.short_id).split())
     assert "198.51.100.7 (x.example)" in text
     assert f"edge-ids block {BEACON.short_id}" in text
+
+
+def test_what_was_decided_shows_in_the_list_and_changes_the_next_steps(run, tmp_path):
+    run("mute", BEACON.short_id)
+    with opened(tmp_path) as database:
+        add_block(database, Block(mac=BEACON.src_mac, since=now(), until=now() + HOUR_MS))
+    rows = {line.split()[0]: line for line in run("incidents").splitlines()}
+    assert "ended, blocked, muted" in rows[BEACON.short_id]
+    assert "ended, blocked  " in rows[SCAN.short_id]
+    assert "open  " in rows[OUTSIDER.short_id]
+    assert [line.split()[1] for line in run("incidents", BEACON.short_id).splitlines()[-2:]] == [
+        "unmute",
+        "unblock",
+    ]
 
 
 def test_devices_are_listed_by_address_and_shown(run):
@@ -84,6 +100,7 @@ def test_a_name_cannot_steer_the_terminal(run):
         (("devices", "10.77.0.200"), "No device"),
         (("devices", ""), "is no MAC"),
         (("incidents", "' OR 1 --"), "No incident"),
+        (("incidents", SCAN.short_id[:3]), "at least 4 characters"),
         (("incidents", "--class", "scans"), "did you mean 'scan'"),
         (("incidents", SCAN.short_id, "--pcap", "-"), "No packets"),
         (("mute", NOISE.short_id), "many sources"),

@@ -24,7 +24,7 @@ def test_durations(typed):
     assert values.duration(typed) == 5400
 
 
-@pytest.mark.parametrize("typed", ["", "0", "-1h", "1 month", "1h30", "1,500s", "nan", "9999w", "h"])
+@pytest.mark.parametrize("typed", ["", "0", "-1h", "1 moon", "1h30", "1,500s", "nan", "9999w", "h"])
 def test_what_is_no_duration_is_refused(typed):
     with pytest.raises(ValueError, match=f"'{typed}' is no"):
         values.duration(typed)
@@ -73,3 +73,31 @@ def test_since_looks_back():
     assert values.since("Yesterday 18:00") == ms(f"{datetime.now() - timedelta(1):%Y-%m-%d} 18:00")
     assert now - 90_000_000 < values.since("23:59:59") <= time.time() * 1000
     assert values.since("March 2026") == ms("2026-03-01")
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("Monday", "2027-01-18"),
+        ("last friday 18:00", "2027-01-15 18:00"),
+        ("Wed 13:00", "2027-01-13 13:00"),
+        ("30 Dec", "2026-12-30"),
+        ("Jan 4", "2027-01-04"),
+        ("Last week", "2027-01-13 12:00"),
+        ("past 2 days", "2027-01-18 12:00"),
+        ("1 month ago", "2026-12-21 12:00"),
+    ],
+)
+def test_since_means_the_latest_such_moment(typed, meant, monkeypatch):
+    class Wednesday(datetime):
+        @classmethod
+        def now(cls):
+            return cls(2027, 1, 20, 12)
+
+    monkeypatch.setattr(values, "datetime", Wednesday)
+    assert values.since(typed) == ms(meant)
+
+
+def test_a_bare_number_is_not_taken_for_a_day_of_january():
+    with pytest.raises(ValueError, match="24h or 24d"):
+        values.since("24")

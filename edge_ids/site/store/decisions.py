@@ -9,6 +9,7 @@ import msgspec
 from edge_ids.errors import EdgeIdsError
 from edge_ids.incidents.policy import IgnoreRule
 from edge_ids.site.store.database import Database, as_text, decoded
+from edge_ids.site.store.history import StoredIncident
 
 MAX_MUTES = 1000
 MAX_BLOCKS = 1000
@@ -56,6 +57,23 @@ class Block(msgspec.Struct, frozen=True, kw_only=True):
 
     def covers(self, address: str, mac: str | None) -> bool:
         return self.address in (None, address) and self.mac in (None, mac)
+
+
+class Decided(msgspec.Struct, frozen=True):
+    """The mutes and blocks that stand."""
+
+    mutes: list[Mute] = []
+    blocks: list[Block] = []
+
+    def mute_of(self, incident: StoredIncident) -> Mute | None:
+        return next((each for each in self.mutes if each.incident_id == incident.incident_id), None)
+
+    def block_of(self, incident: StoredIncident) -> Block | None:
+        return next((each for each in self.blocks if each.covers(incident.src_ip, incident.src_mac)), None)
+
+
+def decided(database: Database) -> Decided:
+    return Decided(mutes(database), blocks(database))
 
 
 def now() -> int:

@@ -128,7 +128,7 @@ def count(database: Database, selection: Selection) -> int:
 def latest_as_json(database: Database, selection: Selection, most: int | None) -> list[str]:
     """The newest first."""
     terms, values = selection.sql()
-    query = f"SELECT record FROM incidents WHERE {terms} ORDER BY time DESC LIMIT ?"
+    query = f"SELECT record FROM incidents WHERE {terms} ORDER BY time DESC, id LIMIT ?"
     return [record for (record,) in database.execute(query, [*values, most or -1])]
 
 
@@ -161,4 +161,9 @@ def matching(database: Database, typed: str) -> StoredIncident | None:
 def find(database: Database, typed: str) -> StoredIncident:
     if incident := matching(database, typed):
         return incident
-    raise EdgeIdsError(f"No incident has the id {typed!r}; 'edge-ids incidents' lists them.")
+    if len(typed.strip()) < _SHORTEST_ID:
+        raise EdgeIdsError(f"Give at least {_SHORTEST_ID} characters of the incident's id.")
+    raise EdgeIdsError(
+        f"No incident has the id {typed!r}; 'edge-ids incidents' lists them, "
+        "and with --device those of one host."
+    )

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Hashable
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -41,12 +41,6 @@ class Recalled:
     endings: list[dict[str, Any]]
 
 
-@dataclass(frozen=True)
-class Decided:
-    mutes: list[decisions.Mute] = field(default_factory=list)
-    blocks: list[decisions.Block] = field(default_factory=list)
-
-
 class Writer:
     """A change that the disk refuses is tried again, and a later one with its key takes its place."""
 
@@ -55,7 +49,7 @@ class Writer:
         self.now = 0  # the sensor's time, by which incidents grow old
         self.recalled: Recalled | None = None
         self.has_tried = threading.Event()  # to read what the last run left
-        self.decided = Decided()
+        self.decided = decisions.Decided()
         self.failures = self.lost = 0
         self.rebuilds = 0  # rises when the file is a new one, which lacks what is in memory
         self._state_dir, self._path = state_dir, state_dir / STORE_FILE
@@ -222,8 +216,7 @@ class Writer:
         return status.st_ino, status.st_mtime_ns, is_recent
 
     def _read_decisions(self, database: Database) -> None:
-        decided = Decided(decisions.mutes(database), decisions.blocks(database))
-        if decided != self.decided:
+        if (decided := decisions.decided(database)) != self.decided:
             self.decided = decided
 
     def _commit(self, database: Database, changes: dict[Hashable, Change]) -> None:
