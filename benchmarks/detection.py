@@ -25,6 +25,7 @@ import numpy as np
 
 from benchmarks.harness import EDGE_IDS
 from benchmarks.trained_models import TrainedModels, publisher_of
+from edge_ids.batch.addresses import Address, in_network
 from edge_ids.capture.files import CaptureFiles
 from edge_ids.incidents.classes import NORMAL
 from edge_ids.model.file import Model
@@ -133,7 +134,8 @@ def _add_clients(attack: Capture, target: str, seconds: float, path: Path, seed:
     generated, moved = path.with_suffix(".clients"), path.with_suffix(".moved")
     site.write(generated, ipv6=address.version == 6)
     if not address.is_multicast and not address.is_unspecified:
-        content = generated.read_bytes()
+        own = site.mac(site.broker)
+        content = generated.read_bytes().replace(own, _mac_of(address, attack) or own)
         for step, host in enumerate((site.broker, *clients.tolist())):
             neighbour = type(address)(int(address) ^ (step and 0xE0 + step))
             content = content.replace(address_of(host, address.version == 6).packed, neighbour.packed)
@@ -142,6 +144,14 @@ def _add_clients(attack: Capture, target: str, seconds: float, path: Path, seed:
     start = files.wall_time(int(next(iter(files)).frames["time"][0])) / 1000
     run("editcap", "-t", f"{max(start - _HEAD_START_SECONDS, 0) - EPOCH:.3f}", generated, moved)
     run("mergecap", "-w", path, attack.path, moved)
+
+
+def _mac_of(address: Address, capture: Capture) -> bytes | None:
+    for traffic in CaptureFiles([capture.path]):
+        sent = traffic.packets[in_network(traffic.packets, "src_ip", ipaddress.ip_network(address))]
+        if len(sent):
+            return bytes(sent["src_mac"][0].tobytes())
+    return None
 
 
 @main.command()
