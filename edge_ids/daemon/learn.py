@@ -15,7 +15,9 @@ from edge_ids.decode.traffic import Traffic
 from edge_ids.errors import EdgeIdsError
 from edge_ids.flows.stream import timed
 from edge_ids.incidents.wording import counted
-from edge_ids.outputs.table import AlertTable
+from edge_ids.outputs.console import Console
+from edge_ids.outputs.eve import Recorder
+from edge_ids.outputs.sink import Run
 from edge_ids.pipeline import Pipeline
 from edge_ids.settings import Settings
 from edge_ids.settings.setup import load_setup
@@ -38,18 +40,18 @@ def learn(paths: Sequence[Path], seconds: float | None, out: Path | None, settin
         raise EdgeIdsError(f"{out.parent} is not a folder that you can write to; give another --out.")
     pipeline = Pipeline(*load_setup(settings, None), witness=lambda _, evidence: learner.observe(evidence))
     learner = Learner(pipeline.site)
-    files = CaptureFiles(paths)
+    files, console = CaptureFiles(paths), Console(Run(live=False), Run(live=False))
     with ExitStack() as resources:
         if seconds:
             live = resources.enter_context(LiveCapture(settings.interface, settings.bpf))
             live.require_interface()
-            table, batches = AlertTable(live.wall_time), _watch(live, seconds)
+            recorder, batches = Recorder(settings.sensor, "", live.wall_time), _watch(live, seconds)
         else:
-            table, batches = AlertTable(files.wall_time), timed(files)
+            recorder, batches = Recorder(settings.sensor, "", files.wall_time), timed(files)
         for traffic, now in batches:
-            table.show(events := pipeline.feed(traffic, now, urgent=bool(seconds)))
+            console.send(recorder.records(events := pipeline.feed(traffic, now, urgent=bool(seconds))))
             learner.hear(events)
-    table.show(events := pipeline.finish())
+    console.send(recorder.records(events := pipeline.finish()))
     learner.hear(events)
 
     baseline = learner.baseline()
@@ -60,9 +62,8 @@ def learn(paths: Sequence[Path], seconds: float | None, out: Path | None, settin
             "No local device opened a flow, so there is nothing to learn; if yours have public addresses, "
             "give --home-network."
         )
-    replace_file(
-        out, baseline.content.encode(), mode=0o644
-    )  # root may learn what the service's own user reads
+    # Root may learn what the service's own user reads.
+    replace_file(out, baseline.content.encode(), mode=0o644)
     click.echo("\n".join(_describe(baseline, out)))
     if pipeline.counters()["refused_devices"]:
         click.echo(

@@ -25,13 +25,13 @@ _GREETINGS = (
     b"sh: 0: can't access tty",
     b"/bin/sh: 0: can't access tty",
     b"/bin/sh: can't access tty",
-    b"uid=",
 )
 # A library that loads itself begins with instructions that also spell "MZ", for 32 and for 64 bits.
 _PROGRAMS = (b"\x7fELF", b"MZ\xe8\0\0\0\0", b"MZARUH")
 _LINE = re.compile(rb"(%s)(?: [ -~]*)?\r?\n" % "|".join(_COMMANDS.split()).encode())
+_USER = re.compile(rb"uid=\d+\(")  # as `id` prints it, and no form or directory does
 _LONGEST_LINE, _CONNECTION_SHARE = 300, 32
-_STARTS = np.array([start[:2] for start in (*map(str.encode, _COMMANDS.split()), *_GREETINGS, *_PROGRAMS)])
+_STARTS = np.array([*_COMMANDS.encode().split(), *_GREETINGS, *_PROGRAMS, _USER.pattern], "S2")
 _MAY_START = np.isin(np.arange(1 << 16), _STARTS.view("<u2"))
 
 
@@ -70,7 +70,7 @@ class ShellReader:
 def _sign(payload: bytes) -> tuple[Sign, str] | None:
     if payload.startswith(_PROGRAMS):
         return Sign.PROGRAM, ""
-    if payload.startswith(_GREETINGS):
+    if payload.startswith(_GREETINGS) or _USER.match(payload):
         return Sign.GREETING, ""
     line = _LINE.fullmatch(payload) if len(payload) <= _LONGEST_LINE else None
     return (Sign.COMMAND, line[1].decode()) if line else None

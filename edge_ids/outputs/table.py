@@ -1,13 +1,9 @@
 """Alerts as a table for people, a row at a time, so that it also suits a live stream."""
 
-from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import NamedTuple, Self
 
-import click
-
-from edge_ids.incidents.events import Event
-from edge_ids.outputs.eve import Record, Recorder
+from edge_ids.outputs.eve import Record
 
 _ROW = "{:<19}  {:<12}  {:<15}  {:<21}  {}"
 HEADER = _ROW.format("TIME (UTC)", "CLASS", "SOURCE", "TARGET", "REASON")
@@ -59,20 +55,3 @@ def row(alert: Record) -> str:
 
 def _and_others(address: str, count: str) -> str:
     return f"{address} +{int(count) - 1}" if int(count) > 1 else address
-
-
-class AlertTable:
-    """Prints the header before the first row, and nothing if there is no alert."""
-
-    def __init__(self, wall_time: Callable[[int], int] = int, err: bool = False) -> None:
-        self.rows = 0
-        self._recorder = Recorder("", "", wall_time)
-        self._err = err
-
-    def show(self, events: Iterable[Event]) -> None:
-        for event in events:
-            if event.is_alert:
-                if not self.rows:
-                    click.echo(HEADER, err=self._err)
-                click.echo(row(self._recorder.alert(event)), err=self._err)
-                self.rows += 1

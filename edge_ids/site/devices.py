@@ -117,8 +117,10 @@ class Devices:
         if device.router or device.settled:
             return
         device.router, device.contacts = True, []
-        for address in [each for each in device.addresses if not self._holdings[each].claimed]:
+        relayed = [each for each in device.addresses if not self._holdings[each].claimed]
+        for address in relayed:  # all first, as a sighting may set off the daily sweep
             self._release(address)
+        for address in relayed:
             self.sight(address, None, self.now, proven=False)
         self.epoch += 1
         self.changed(device, urgent=True)

@@ -1,10 +1,10 @@
 import pytest
 
 from edge_ids.capture.files import CaptureFiles
-from edge_ids.detectors.devices import DEVICE_DETECTORS
 from edge_ids.incidents.policy import Policy
 from edge_ids.model.file import Model
 from edge_ids.pipeline import Pipeline
+from tests.site.household import DEVICE_DETECTORS
 from tests.support.models import rule_model
 
 

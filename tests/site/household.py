@@ -9,7 +9,9 @@ from typing import NamedTuple
 import dpkt
 
 from edge_ids.decode.packets import ACK, FIN, PSH, SYN, TCP, UDP
+from edge_ids.detectors import DETECTORS
 
+DEVICE_DETECTORS = [each for each in DETECTORS if each.__module__.startswith("edge_ids.detectors.devices.")]
 START = 1_700_000_000  # seconds, as all times here are; the others count from it
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 _SEGMENT, _KEPT_PAYLOAD = 1448, 600

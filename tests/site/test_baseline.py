@@ -6,13 +6,12 @@ import pytest
 
 from edge_ids.capture.files import CaptureFiles
 from edge_ids.decode.packets import SYN, TCP, UDP
-from edge_ids.detectors.devices import DEVICE_DETECTORS
 from edge_ids.detectors.model import ModelDetector
 from edge_ids.errors import EdgeIdsError
 from edge_ids.pipeline import Pipeline
 from edge_ids.site.baseline import Baseline, Routine
 from edge_ids.site.learning import Learner
-from tests.site.household import HOUR, MINUTE, Household, device, remote
+from tests.site.household import DEVICE_DETECTORS, HOUR, MINUTE, Household, device, remote
 
 PLUG, BROKER, STRANGER = device(20), device(10), remote("185.10.10.10")
 SCAN, FLOOD, BEACON = 1, 2, 4

@@ -3,11 +3,10 @@ import random
 import msgspec
 import pytest
 
-from edge_ids.detectors.devices import DEVICE_DETECTORS
 from edge_ids.detectors.devices.habits import HabitDetector
 from edge_ids.detectors.model import ModelDetector
 from edge_ids.site.device import Device
-from tests.site.household import DAY, HOUR, MINUTE, ROUTER, START, Household, device, remote
+from tests.site.household import DAY, DEVICE_DETECTORS, HOUR, MINUTE, ROUTER, START, Household, device, remote
 
 PLUG, NEIGHBOUR, STRANGER = device(20), device(21), remote("185.10.10.10")
 LATE = 2 * DAY + 600

@@ -10,7 +10,8 @@ from scapy.layers.inet import ICMP, IP, TCP, UDP
 from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import ARP, Ether
 
-from edge_ids.detectors.protocols import PROTOCOL_DETECTORS
+from edge_ids.detectors import DETECTORS
+from edge_ids.detectors.protocols.reports import FactDetector
 from edge_ids.facts import FactReader
 from edge_ids.incidents.policy import Policy
 from edge_ids.model.file import Model
@@ -165,7 +166,9 @@ def _model():
 
 
 def pipeline(**policy):
-    return Pipeline(_model(), Policy(**policy), detectors=PROTOCOL_DETECTORS)
+    return Pipeline(
+        _model(), Policy(**policy), detectors=[each for each in DETECTORS if issubclass(each, FactDetector)]
+    )
 
 
 def events_of(frames, running=None, batch=None, **policy):

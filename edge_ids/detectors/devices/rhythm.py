@@ -90,7 +90,7 @@ class Series(msgspec.Struct, array_like=True, gc=False):
         if len(times) < 3:
             return None
         gaps = sorted(later - earlier for earlier, later in pairwise(times))
-        least = _PART_OF_A_CALL * gaps[-1 - min(len(gaps) // 4, 2)]
+        least = max(_PART_OF_A_CALL * gaps[-1 - min(len(gaps) // 4, 2)], 1)  # some open in the same instant
         starts = [times[0], *(later for earlier, later in pairwise(times) if later - earlier >= least)]
         starts = starts[-_JUDGED_GAPS - 1 :]
         gaps = sorted(later - earlier for earlier, later in pairwise(starts))
