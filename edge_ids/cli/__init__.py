@@ -71,4 +71,5 @@ class LazyCommands(click.Group):
 @click.version_option(package_name="edge-ids")
 def main() -> None:
     """An intrusion detector for IoT gateways."""
+    gc.set_threshold(20_000, 3, 3)  # packets make many short-lived objects and few cycles
     atexit.register(gc.freeze)  # skips a last garbage collection, which is a tenth of a short run

@@ -85,4 +85,5 @@ class FloodDetector(Detector):
         if seen.one_sided:
             needed = np.maximum(needed, _LOCAL_RATE * _UNSEEN_ANSWERS)
         unanswered = (flows["dst_packets"] == 0) & ~traits.is_multicast(flows)
-        return np.asarray(np.where(traits.is_ping(flows), rate >= _PING_RATE, unanswered & (rate >= needed)))
+        pinging = rate >= _PING_RATE * np.where(traits.is_tracing(flows), 10, 1)  # mtr pings every hop
+        return np.asarray(np.where(traits.is_ping(flows), pinging, unanswered & (rate >= needed)))

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from edge_ids.batch.arrays import Array
+from edge_ids.detectors.accepted_logins import AcceptedLogins
 from edge_ids.detectors.base import Detector, Observation, Setup
+from edge_ids.facts.logins import Login
 from edge_ids.flows.snapshots import is_new
-from edge_ids.flows.traits import is_crafted, is_query, is_reply, is_tracing
-from edge_ids.incidents.classes import FLOOD, SCAN
+from edge_ids.flows.traits import is_crafted, is_query, is_reply, is_small_datagram, is_tracing
+from edge_ids.incidents.classes import BRUTEFORCE, FLOOD, SCAN
 from edge_ids.incidents.clues import clues_of
 from edge_ids.incidents.evidence import Evidence
 from edge_ids.model.scorer import Scorer, weights
@@ -22,6 +24,7 @@ class ModelDetector(Detector):
     def __init__(self, setup: Setup, site: Site) -> None:
         super().__init__(setup, site)
         self._scorer = Scorer(setup.model)
+        self._accepted = AcceptedLogins()
         self._flagged = self._earlier_evictions = 0
 
     def reconfigure(self, setup: Setup) -> None:
@@ -34,6 +37,7 @@ class ModelDetector(Detector):
         self.setup, self._scorer = setup, scorer
 
     def inspect(self, seen: Observation) -> Iterator[Evidence]:
+        self._accepted.hear(seen.facts_of(Login))
         if not len(seen.flows):
             return
         verdict, confidence = self._scorer.judge(seen.flows)
@@ -44,6 +48,8 @@ class ModelDetector(Detector):
         self._flagged += int(np.count_nonzero(verdict >= 0))
         thresholds = self.setup.model.info.thresholds
         flagged = {name: verdict == index for index, name in enumerate(self._scorer.families)}
+        if BRUTEFORCE.name in flagged:
+            flagged[BRUTEFORCE.name] &= ~self._accepted.among(seen.flows, flagged[BRUTEFORCE.name])
         usual = thresholds.evidence.get(ANY_ATTACK, thresholds.default_evidence)
         for name, mask in _by_extent(flagged, seen).items():
             if len(rows := np.flatnonzero(mask)):
@@ -69,7 +75,8 @@ def _by_extent(flagged: dict[str, Array], seen: Observation) -> dict[str, Array]
         & (flows["new_src_packets"] <= _RETRIES)
     )
     scan, flood = scan & new & ~is_reply(flows), flood & ~retry
-    narrow = reach.failed & (~reach.is_wide | reach.is_hammering)
+    probe = is_small_datagram(flows) & ~is_tracing(flows)  # which may not count as a port tried
+    narrow = reach.failed & (~reach.is_wide & ~probe | reach.is_hammering)
     excused = reach.excused & ~reach.tries_many_ports
     return flagged | {
         SCAN.name: (scan & (~narrow | is_crafted(flows)) | flood & reach.is_scanning) & ~excused,

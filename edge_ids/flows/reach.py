@@ -172,4 +172,7 @@ def _port_worth(flows: Flows) -> Array:
     high = flows["dst_port"] >= _FIRST_EPHEMERAL_PORT
     answer = (flows["protocol"] == UDP) & (high | (flows["src_payload"] > 0))
     stray = (flows["protocol"] == TCP) & ~snapshots.opened_by_syn(flows) & (flows["src_port"] < 1024) & high
-    return np.where(answer | stray, 0, np.where(high, 0.25, 1))
+    worth = np.where(answer | stray, 0, np.where(high, 0.25, 1))
+    # Small ones are a scan's if they favour the well-known ports. Random ports, as a flood's, cancel out.
+    small = answer & (flows["src_payload"] > 0) & traits.is_small_datagram(flows) & ~traits.is_tracing(flows)
+    return np.where(small, np.where(flows["dst_port"] < 1024, 1, -1 / 32), worth)

@@ -7,13 +7,13 @@ from edge_ids.decode.packets import ACK, FIN, ICMP, ICMP6, RST, SYN, TCP, UDP
 from edge_ids.flows.snapshots import Counters, Flows, is_icmp, opened_by_reply
 
 DHCP_SERVER_PORT = 67
-_MOST_HOPS = 30
+_MOST_HOPS, _PROBE_BYTES = 30, 100
 _QUERIED, _QUERY_BYTES = (53, 123, 161), 512
 _PINGS = np.zeros(1 << 16, bool)
 _PINGS[[ICMP << 8 | 8, ICMP << 8 | 13, ICMP << 8 | 17, ICMP6 << 8 | 128]] = True
 
 
-def is_ping(rows: Array) -> Array:
+def is_ping(rows: Counters) -> Array:
     """An echo, time stamp or mask request."""
     return np.asarray(_PINGS.take(rows["protocol"].astype(np.uint16) << 8 | rows["icmp_type"]))
 
@@ -39,6 +39,12 @@ def is_query(flows: Flows) -> Array:
     small = (flows["src_payload"] > 0) & (flows["src_max_payload"] <= _QUERY_BYTES)
     from_client = (flows["src_port"] >= 1024) | (flows["src_port"] == flows["dst_port"])
     return np.asarray((flows["protocol"] == UDP) & np.isin(flows["dst_port"], _QUERIED) & small & from_client)
+
+
+def is_small_datagram(flows: Flows) -> Array:
+    """From a client's port, and no larger than the probes of a UDP scan."""
+    small = (flows["src_max_payload"] <= _PROBE_BYTES) & (flows["src_port"] >= 1024)
+    return np.asarray((flows["protocol"] == UDP) & small)
 
 
 def is_tracing(flows: Flows) -> Array:

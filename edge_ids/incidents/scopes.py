@@ -4,7 +4,7 @@ from enum import Enum
 
 import numpy as np
 
-from edge_ids.batch.addresses import network_words
+from edge_ids.batch.addresses import mac_numbers, network_words
 from edge_ids.batch.arrays import Array
 from edge_ids.batch.hashing import hash_host, hash_pair, mix
 
@@ -39,7 +39,7 @@ class Scope(Enum):
             case Scope.TARGET_NETWORK:
                 return hash_host(network_words(rows, "dst_ip", 16, 48), "dst_ip")
             case Scope.SOURCE_MAC:
-                macs = np.ascontiguousarray(rows["src_mac"]).astype("V8").view(np.uint64)
+                macs = mac_numbers(rows, "src_mac")
                 return mix(macs, rows["vlan_id"].astype(np.uint64) << np.uint64(48))
 
     def keys(self, rows: Array) -> Array:

@@ -23,6 +23,7 @@ def held(count, gap, answered=0, closing=0):
     return connections(probes(count=count, gap=gap, dst_port=80), 200, answered, closing)
 
 
+ANY_PORTS = np.random.default_rng(0).integers(1, 65_536, 10_000)
 VIDEO = stream(1500, dst=PUBLIC, payload_size=900 + np.arange(7500) % 400)
 PING = {"protocol": ICMP, "icmp_type": 8, "src_port": 0, "dst_port": 0}
 BURST = probes(count=300, gap=1, dst_port=80)
@@ -36,6 +37,7 @@ BURST = probes(count=300, gap=1, dst_port=80)
             in_order(stream(1500, dst=PUBLIC), answers(stream(9, dst=PUBLIC))), None, id="an upload"
         ),
         pytest.param(in_order(*(stream(600, src=10 + n) for n in range(16))), None, id="16 cameras"),
+        pytest.param(stream(2000, payload_size=9, dst_port=ANY_PORTS), "dos", id="small, to random ports"),
         pytest.param(VIDEO, None, id="video"),
         pytest.param(stream(200, **PING), "dos", id="a ping flood"),
         pytest.param(stream(5, 600, **PING), None, id="a long ping"),

@@ -34,6 +34,7 @@ def scattered(count, seed=0):
         ),
         pytest.param(probes(count=60, gap=200_000), True, id="a port every 200 s"),
         pytest.param(probes(count=500, gap=1000, dst_port=1 + np.arange(500) % 5), False, id="retries"),
+        pytest.param(probes(count=40, protocol=UDP, payload_size=20), True, id="UDP probes with a payload"),
         pytest.param(pings(20, 0), True, id="empty pings that all are answered"),
         pytest.param(pings(60, 56), True, id="60 ordinary pings"),
         pytest.param(in_order(*(pings(30, 56, 200_000 * n) for n in range(20))), False, id="a monitor"),
