@@ -53,7 +53,7 @@ def test_a_hanging_sink_is_reported_and_holds_up_no_other(tmp_path, monkeypatch,
                     len(eve_file.read_text().splitlines()) == total and "EVE file" not in outputs.problems()
                 )
             )
-        assert "hangs" in until(outputs.problems)["standard output"]
+        assert "hangs" in until(lambda: outputs.problems().get("standard output"))
         assert outputs.counters()["unwritten_alerts"] == 100
         with os.fdopen(reader) as lines:
             assert [json.loads(lines.readline()) for _ in range(300)] == [ALERT] * 300
@@ -71,7 +71,7 @@ def test_the_eve_file_precedes_its_alerts_and_a_failed_write_is_tried_again(tmp_
         (tmp_path / "full").symlink_to("/dev/full")
         (tmp_path / "full").replace(eve_file)
         outputs.send([ALERT])
-        assert "No space left" in until(outputs.problems)["EVE file"]
+        until(lambda: "No space left" in outputs.problems().get("EVE file", ""))
         eve_file.unlink()
         outputs.review(REPORT)
         until(lambda: not outputs.problems())

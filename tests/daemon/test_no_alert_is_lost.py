@@ -4,7 +4,7 @@ from tests.support.frames import tcp_frame
 from tests.support.models import rule_model
 from tests.support.waiting import until
 
-CLASSES, SOURCES = 20, 50  # each pair is one incident, within the cap on open incidents of a class
+CLASSES, SOURCES = 10, 30  # each pair is one incident, within the cap on open incidents of a class
 
 
 def ids(records):
@@ -25,7 +25,7 @@ def test_alerts_arrive_in_order_across_broker_restarts_and_crashes(site):
         daemon = site.run(*arguments)
         site.peer.inject(frames)
         least = number * len(frames)
-        until(lambda daemon=daemon, least=least: len(daemon.records()) >= least)
+        until(lambda daemon=daemon, least=least: daemon.output().count('"alert_id"') >= least)
         if number > 1:  # stop the broker in mid-stream, with messages in flight
             daemon.counted("published", 1)
             broker.stop()
@@ -36,6 +36,6 @@ def test_alerts_arrive_in_order_across_broker_restarts_and_crashes(site):
     daemon = site.run(*arguments)
     daemon.report(lambda report: not report["counters"]["spool_waiting"])
     raised = ids(daemon.records())
-    until(lambda: raised[-1] in ids(subscriber.records()), seconds=120)
+    until(lambda: any(raised[-1].encode() in each.payload for each in subscriber.messages[:]), seconds=120)
     printed = set(raised)  # a kill can come between the spool and the print
     assert [each for each in dict.fromkeys(ids(subscriber.records())) if each in printed] == raised

@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 
 from edge_ids.site.baseline import BASELINE_FILE
+from tests.site.store.filling import command
 from tests.support.frames import refused_scan, tcp_frame
 from tests.support.models import rule_model
 from tests.support.waiting import until
@@ -106,9 +107,9 @@ def test_under_overload_packets_read_and_dropped_add_up_to_those_sent(site, scan
     assert stats["flow"]["total"] == stats["decoder"]["pkts"]
 
 
-def test_status_tells_of_a_late_silent_or_lost_interface(site, scan_model, cli):
+def test_status_tells_of_a_late_silent_or_lost_interface(site, scan_model):
     daemon = site.run("-i", "late0", "--wait-for-interface", "--silence-seconds", 1, "--model", scan_model)
-    shown = cli("status", "--state-dir", daemon.state_dir, status=1).stdout
+    shown = command("status", "--state-dir", daemon.state_dir, status=1)
     assert "degraded" in shown
     assert "Interface late0 is missing" in shown
 
@@ -121,7 +122,7 @@ def test_status_tells_of_a_late_silent_or_lost_interface(site, scan_model, cli):
     until(lambda: daemon.log().count("late0 is missing") == 2)  # once each time, not once a second
 
 
-def test_reload_keeps_flows_and_incidents_and_refuses_bad_changes(site, scan_model, cli):
+def test_reload_keeps_flows_and_incidents_and_refuses_bad_changes(site, scan_model):
     config = site.folder / "config.toml"
     working = f'interface = "eth0"\nmodel = "{scan_model}"\n'
     config.write_text(working)
@@ -147,7 +148,7 @@ def test_reload_keeps_flows_and_incidents_and_refuses_bad_changes(site, scan_mod
     config.write_text(
         f'interface = ["eth0", "lo"]\nmodel = "{renamed}"\nmqtt = "{broker.url}"\nignore = ["10.0.0.3"]'
     )
-    cli("reload", "--state-dir", daemon.state_dir)
+    command("reload", "--state-dir", daemon.state_dir)
     after = daemon.report()["counters"]
     assert (after["open_incidents"], after["active_flows"]) == (1, before["active_flows"])
     site.peer.inject([*refused_scan(src=3, dst=4), *refused_scan(src=5, dst=6)])
@@ -157,7 +158,7 @@ def test_reload_keeps_flows_and_incidents_and_refuses_bad_changes(site, scan_mod
     assert daemon.report()["healthy"]
 
     (daemon.state_dir / BASELINE_FILE).write_text("{")
-    assert BASELINE_FILE in cli("reload", "--state-dir", daemon.state_dir, status=1).stderr
+    assert BASELINE_FILE in command("reload", "--state-dir", daemon.state_dir, status=1)
     totals = daemon.stop()["detect"]
     assert (totals["alert"], totals["alert_queue_overflow"]) == (2, 0)
     assert totals["alerts_suppressed"] == 300
@@ -178,7 +179,7 @@ def test_systemd_hears_of_each_step_and_an_idle_spool_is_not_written(site, scan_
 
         assert systemd.recv(4096) == b"READY=1"
         written = files()
-        assert "healthy" in cli("status", "--state-dir", daemon.state_dir).stdout
+        assert "healthy" in command("status", "--state-dir", daemon.state_dir)
         with site.gateway.entered():
             assert (
                 "Another edge-ids" in cli("run", *arguments, "--state-dir", daemon.state_dir, status=1).stderr
@@ -192,4 +193,4 @@ def test_systemd_hears_of_each_step_and_an_idle_spool_is_not_written(site, scan_
         assert all(path.is_relative_to(site.folder) for path in opened)  # onnxruntime's telemetry is off
         daemon.stop()
         heard("STOPPING=1")
-    assert "No daemon is running" in cli("status", "--state-dir", daemon.state_dir, status=1).stderr
+    assert "No daemon is running" in command("status", "--state-dir", daemon.state_dir, status=1)

@@ -134,7 +134,7 @@ def test_a_message_that_makes_the_broker_hang_up_holds_up_no_other(plan_for, mon
                 return set(numbers(payload for topic, payload in broker.accepted[:] if "alerts" in topic))
 
             until(lambda: arrived() == {1, 3, 4})
-            assert "refused a publish to edge-ids/gate/alerts/" in sink.problems()["broker"]
+            until(lambda: "refused a publish to edge-ids/gate/alerts/" in sink.problems()["broker"])
             broker.refuses = lambda topic, payload: False
             until(lambda: len(arrived()) == 14 and not sink.problems()["broker"])
 

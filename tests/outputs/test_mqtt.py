@@ -133,7 +133,7 @@ def test_a_refused_topic_waits_in_the_spool_and_holds_up_no_other(guarded, tmp_p
     with publishing(broker, presence) as (spool, running):
         spool.add([*forbidden, ALERT])
         until(lambda: subscriber.payloads(ALERT.topic) and len(spool) == 50)
-        assert "refused a publish to edge-ids/other/alerts/scan (Not authorized)" in running.problem
+        until(lambda: "refused a publish to edge-ids/other/alerts/scan (Not authorized)" in running.problem)
         assert subscriber.payloads("homeassistant/#")
 
         guarded.stop()

@@ -44,8 +44,11 @@ class Daemon:
     def log(self):
         return self._log.read_text()
 
+    def output(self):
+        return self._out.read_text()
+
     def records(self, event_type="alert"):
-        lines = self._out.read_text().split("\n")[:-1]
+        lines = self.output().split("\n")[:-1]
         return [record for record in map(json.loads, lines) if record["event_type"] == event_type]
 
     def stop(self):

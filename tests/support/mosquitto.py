@@ -19,13 +19,22 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def _reserve_port():
+    """Bound but not listening: Mosquitto can use it, and no other test run is given it meanwhile."""
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return holder
+
+
 class Mosquitto:
     """`port` follows the given settings. `open_port` always lets subscribers in."""
 
     def __init__(self, folder, host=None, settings="allow_anonymous true"):
         self.address = host.address if host else "127.0.0.1"
         self.entered = host.entered if host else nullcontext
-        self.port, self.open_port = (1883, 1884) if host else (free_port(), free_port())
+        self._reserved = [] if host else [_reserve_port(), _reserve_port()]
+        self.port, self.open_port = [each.getsockname()[1] for each in self._reserved] or (1883, 1884)
         self.url = f"mqtt://{self.address}:{self.port}"
         self.process = None
         self._subscribers = []
@@ -64,6 +73,8 @@ class Mosquitto:
         for subscriber in self._subscribers:
             subscriber.client.disconnect()
         self.stop()
+        for holder in self._reserved:
+            holder.close()
 
 
 class Subscriber:
