@@ -10,7 +10,7 @@ def _suffixes() -> PublicSuffixList:
     return PublicSuffixList()  # the copy in the package; 50 ms and 3 MB, so not before a name is seen
 
 
-@lru_cache(4096)
+@lru_cache(1024)
 def registered_domain(name: str) -> str:
     """`example.co.uk` for `a.b.example.co.uk`. A name that is no longer than its suffix is its own."""
     return _suffixes().privatesuffix(name) or name.lower()

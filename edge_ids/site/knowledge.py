@@ -12,6 +12,7 @@ from edge_ids.batch.hashing import hash_address
 from edge_ids.batch.slots import ABSENT
 from edge_ids.facts.dhcp import Lease, LeaseRequest
 from edge_ids.facts.dns import DnsAnswer, HostName
+from edge_ids.facts.domains import registered_domain
 from edge_ids.facts.fact import Fact, is_unicast
 from edge_ids.facts.neighbours import Claim, Manner, RouterAdvertisement
 from edge_ids.flows.snapshots import Flows
@@ -28,6 +29,7 @@ from edge_ids.site.names import Named, Names
 from edge_ids.site.roles import client_first, roles_of
 
 _STRANGERS_AT_ONCE = 16
+_LONGEST_NAME = 100  # of a longer one, which only a tunnel or a flood has, the domain is kept
 
 
 class Site:
@@ -117,8 +119,9 @@ class Site:
         rest: list[Fact] = []
         for fact in facts:
             if type(fact) is DnsAnswer:
+                name = fact.name if len(fact.name) <= _LONGEST_NAME else registered_domain(fact.name)
                 for address in fact.addresses:
-                    namings.append((address, fact.name, fact.headers.time))
+                    namings.append((address, name, fact.headers.time))
             elif type(fact) is Claim:
                 if self._census.is_news(fact):
                     rest.append(fact)

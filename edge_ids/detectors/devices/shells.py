@@ -76,10 +76,10 @@ def _judge(connection: _Connection, server: End, flow: np.void, step: Step) -> C
     by_server = [each for each in signs if (each.headers.src_ip, each.headers.src_port) == server]
     # A server that only echoes what its client typed is an ordinary console.
     leads = _commands(signs)[:1] == _commands(by_server)[:1]
-    words = [each.command for each in _commands(by_server)] if leads else []
+    words = list(dict.fromkeys(each.command for each in _commands(by_server))) if leads else []
     has_talked = flow["src_messages"] > 0 and flow["dst_messages"] > 0
     if len(words) >= _COMMANDS:
-        cause = f"the server sent shell commands ({', '.join(list(dict.fromkeys(words))[:_WORDS_SHOWN])})"
+        cause = f"the server sent shell commands ({', '.join(words[:_WORDS_SHOWN])})"
     elif any(each.sign is Sign.GREETING and each not in by_server for each in signs):
         cause = "the client spoke as a shell does"
     elif _is_staged(by_server, flow, step):

@@ -34,7 +34,14 @@ _SHORT_MEMORY_MS, _LONG_MEMORY_MS = 600_000, 6 * 3_600_000
 _LEAST_ANSWER_BYTES = 40
 _MAX_LABELS, _MAX_AWAITED, _LONGEST_DOMAIN, _LONGEST_PRIVATE_DOMAIN = 32, 16, 48, 24
 _HEX = re.compile(r"[0-9a-f.-]+")
-_NOT_CARGO = re.compile(r"(?:^|\.)_[a-z][a-z0-9-]{1,20}\.|\.arpa$|^(?:\d{1,3}\.){4}")
+_NOT_CARGO = re.compile(
+    r"(?:^|\.)_[a-z][a-z0-9-]{1,20}\."  # a service
+    r"|\.arpa$|^(?:\d{1,3}\.){4}"  # an address
+    r"|^\d+(?:-ms-\d+\.|\.sig-)"  # the key for a signed update, from Windows or nsupdate
+    r"|^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\.local$"  # a browser in a call
+)
+_WHOLE_NAME = re.compile(r"\.(?:com|net|org)\.")  # before a search domain
+_PROVIDERS_DOTS = 3  # a suffix of so many labels is a cloud's, which gives its customers long names
 _LISTED, _LOCALHOST = ip_network("127.0.0.0/8"), ip_address("127.0.0.1")
 
 
@@ -119,7 +126,7 @@ class DnsTunnelDetector(FactDetector):
 
     def _excuse(self, answer: DnsAnswer) -> None:
         """A name that leads to a server is probably its name. An address like 127.0.0.2 is a verdict."""
-        key = answer.headers.vlan_id, answer.headers.dst_ip, registered_domain(answer.name)
+        key = answer.headers.vlan_id, answer.headers.dst_ip, _carrier(answer.name) or ""
         channel, address = self._channels.get(key), ip_address(answer.addresses[0])
         if not channel or not (added := channel.awaited.pop(zlib.crc32(answer.name.encode()), None)):
             return
@@ -163,9 +170,12 @@ class DnsTunnelDetector(FactDetector):
 def _carrier(name: str) -> str | None:
     """The domain that a name would carry data to: empty for a tunnel that talks straight to its server."""
     domain = registered_domain(name)
-    if domain in KNOWN_CARRIERS or (len(name) < _VERY_LONG and _NOT_CARGO.search(name)):
+    if domain in KNOWN_CARRIERS:
         return None
-    is_data = len(domain) > _LONGEST_DOMAIN or (
+    before_domain = name[: len(name) - len(domain) + len("com.")]
+    if len(name) < _VERY_LONG and (_NOT_CARGO.search(name) or _WHOLE_NAME.search(before_domain)):
+        return None
+    is_data = (len(domain) > _LONGEST_DOMAIN and domain.count(".") < _PROVIDERS_DOTS) or (
         len(domain) > _LONGEST_PRIVATE_DOMAIN and not has_public_suffix(domain)
     )
     return "" if is_data else domain

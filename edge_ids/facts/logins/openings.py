@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from edge_ids.batch.arrays import Array, changes
+from edge_ids.batch.arrays import Array, changes, group
+from edge_ids.batch.hashing import mix
 from edge_ids.facts.logins.binary import Kerberos, MqttConnect, MySql, PostgreSql, Smb, Snmp, Vnc
 from edge_ids.facts.logins.dialogue import Dialogue
 from edge_ids.facts.logins.probes import Probes
@@ -52,13 +53,13 @@ def find_openings(batch: FrameColumns) -> tuple[Array, Array]:
         return places, places
     words = batch.first_bytes(batch.traffic.frames.take(places), _WIDTH).view(np.uint64)
     masks, values = _MASKS.view(np.uint64), _VALUES.view(np.uint64)
-    starts, rows = np.unique(words[:, 0], return_inverse=True)  # most segments of a batch begin alike
+    alike = group(mix(words[:, 0], np.ones(1, np.uint64)))  # most segments of a batch begin alike
+    starts, rows = words[:, 0].take(alike.order.take(alike.runs.first)), alike.index
     matches = starts[:, None] & masks[:, 0] == values[:, 0]
-    likely = np.flatnonzero(matches.any(axis=1).take(rows))
+    if not len(likely := np.flatnonzero(matches.any(axis=1).take(rows))):
+        return likely, likely
     rows, openings = np.divmod(np.flatnonzero(matches.take(rows.take(likely), axis=0)), len(OPENINGS))
     rows = likely.take(rows)
-    if not len(rows):
-        return rows, rows
     fits = (words[rows] & masks[openings] == values[openings]).all(axis=1)
     rows, openings = rows[fits], openings[fits]
     is_first = changes(rows)

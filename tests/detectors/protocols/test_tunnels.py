@@ -1,6 +1,7 @@
 import base64
 import random
 import string
+from uuid import UUID
 
 import pytest
 
@@ -52,8 +53,16 @@ def test_dns_tunnels(frames):
         lambda: lookups(lambda n: f"{coded(n, 24)}.busy.example", 60),
         lambda: lookups(lambda n: f"s{n}._domainkey.mail.example", 30, kind="TXT"),
         lambda: [lookup(n / 99, "big.example", "TXT", coded(n, 200))[1] for n in range(30)],
+        lambda: lookups(lambda n: f"{noise(n, 16).hex()}-{n}.us-east-1.elb.amazonaws.com", 60),
+        lambda: lookups(lambda n: f"{noise(n, 20).hex()}.azurewebsites.net", 60, data="203.0.113.9"),
+        lambda: lookups(lambda n: f"1104-ms-7.{n}-1a2b3c.{UUID(bytes=noise(n, 16))}", 30, kind="TKEY"),
+        lambda: lookups(lambda n: f"{UUID(bytes=noise(n, 16))}.local", 60),
+        lambda: lookups(lambda n: f"{noise(n, 16).hex()}.cloudfront.net.office.example", 60),
     ],
-    ids=["reverse", "blocked", "CDN", "verdicts", "antivirus", "many names", "mail keys", "reflected"],
+    ids=[
+        *("reverse", "blocked", "CDN", "verdicts", "antivirus", "many names", "mail keys", "reflected"),
+        *("load balancers", "hosted sites", "signed updates", "video call", "search domain"),
+    ],
 )
 def test_what_resembles_a_dns_tunnel(frames):
     assert accused(frames()) == []
