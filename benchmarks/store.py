@@ -17,7 +17,7 @@ from edge_ids.model.file import Model
 from edge_ids.outputs.eve import Recorder
 from edge_ids.pipeline import Pipeline
 from edge_ids.response.keeper import Keeper
-from edge_ids.response.ring import Ring
+from edge_ids.response.ring import HeaderRing
 from edge_ids.settings import Settings
 from edge_ids.site.device import DAY_MS, MINUTE_MS
 from edge_ids.site.store.database import STORE_FILE
@@ -107,7 +107,7 @@ def _written(folder: Path) -> int:
 
 def _ring_share(packets: int, tick_ms: int, ticks: int = 500) -> float:
     one = traffic_of([Raw(tcp_frame(1, 2, 40_000, 443, flags=0x10, payload=1400))])
-    batch, ring = Traffic(np.repeat(one.frames, packets), one.data), Ring()
+    batch, ring = Traffic(np.repeat(one.frames, packets), one.data), HeaderRing()
     spent = 0.0
     for tick in range(ticks):
         batch.frames["time"] = tick * tick_ms

@@ -17,9 +17,8 @@ def command(sources: Sources, as_json: bool) -> None:
     settings = sources.load()
     if not settings.interface:
         raise click.UsageError("Name what to watch with --interface, or set interface in the settings.")
-    requests = Requests(
-        _GRACE_SECONDS
-    )  # before the slow imports, during which a SIGHUP would end the process
+    # Before the slow imports, during which a SIGHUP would end the process.
+    requests = Requests(_GRACE_SECONDS)
     with streams.logging_to_stderr():
         from edge_ids.daemon.service import serve
 

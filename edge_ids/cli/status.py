@@ -1,6 +1,7 @@
 import json
 from collections import Counter
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 import click
 import msgspec
@@ -11,6 +12,9 @@ from edge_ids.errors import EdgeIdsError
 from edge_ids.outputs.health_report import Report
 from edge_ids.settings import Settings, Sources
 
+if TYPE_CHECKING:
+    from edge_ids.outputs.mqtt.fleet import Sensor
+
 _COUNTER_LINES = {
     "packets": "{packets_read:,} read, {kernel_drops:,} dropped, {undecoded:,} not IP or not decoded",
     "flows": "{flows:,} seen, {active_flows:,} active, {evicted_flows:,} evicted",
@@ -18,7 +22,7 @@ _COUNTER_LINES = {
     "alerts": "{alerts:,} raised, {open_incidents:,} still open",
 }
 _SPOOL_LINE = "{published:,} published, {spool_waiting:,} waiting, {spool_dropped:,} lost"
-_FLEET_ROW = "{:<20}  {:<8}  {:<19}  {:>6}  {:>4}  {:<8}  {}"
+_FLEET = ("SENSOR", "STATE", "REPORTED (UTC)", "ALERTS", "OPEN", "VERSION", "PROBLEMS")
 
 
 @click.command()
@@ -66,32 +70,24 @@ def _describe(report: Report) -> str:
 def _show_fleet(settings: Settings, which: str, as_json: bool) -> bool:
     from edge_ids.outputs.mqtt.broker import Broker
     from edge_ids.outputs.mqtt.fleet import survey
-    from edge_ids.outputs.table import printable
+    from edge_ids.report.text import table
 
     if not (sensors := survey(Broker.from_settings(settings), which, settings.stats_seconds)):
         raise EdgeIdsError(
             f"No sensor was found at {settings.mqtt}; start one, or let this user read edge-ids/#."
         )
-    if not as_json:
-        click.echo(
-            _FLEET_ROW.format("SENSOR", "STATE", "REPORTED (UTC)", "ALERTS", "OPEN", "VERSION", "PROBLEMS")
-        )
-    for sensor in sensors:
-        report, state = sensor.report, sensor.state
-        if as_json:
-            verdict = {
-                "sensor": sensor.name,
-                "state": state,
-                "healthy": state == "healthy",
-                "problems": sensor.problems,
-            }
-            click.echo(json.dumps((msgspec.to_builtins(report) or {}) | verdict))
-            continue
-        figures: list[object] = ["-"] * 4
-        if report:
-            counts = [report.counters.get(name, 0) for name in ("alerts", "open_incidents")]
-            figures = [report.timestamp[:19].replace("T", " "), *counts, report.version]
-        click.echo(
-            printable(_FLEET_ROW.format(sensor.name, state, *figures, " ".join(sensor.problems))).rstrip()
-        )
+    click.echo("\n".join(map(_fleet_record, sensors)) if as_json else table(_FLEET, map(_fleet_row, sensors)))
     return all(sensor.state == "healthy" for sensor in sensors)
+
+
+def _fleet_record(sensor: "Sensor") -> str:
+    verdict = {"state": sensor.state, "healthy": sensor.state == "healthy", "problems": sensor.problems}
+    return json.dumps((msgspec.to_builtins(sensor.report) or {}) | {"sensor": sensor.name} | verdict)
+
+
+def _fleet_row(sensor: "Sensor") -> list[str]:
+    figures = ["-"] * 4
+    if report := sensor.report:
+        counts = [str(report.counters.get(name, 0)) for name in ("alerts", "open_incidents")]
+        figures = [report.timestamp[:19].replace("T", " "), *counts, report.version]
+    return [sensor.name, sensor.state, *figures, " ".join(sensor.problems)]

@@ -33,7 +33,7 @@ Result = Literal["ok", "skipped", "warning", "failed"]
 Outcome = tuple[Result, str]
 
 
-class Finding(NamedTuple):
+class CheckLine(NamedTuple):
     check: str
     result: Result
     detail: str
@@ -41,32 +41,32 @@ class Finding(NamedTuple):
 
 def findings(
     settings: Settings, file: Path | None, connect: bool, send_test_alert: bool
-) -> Iterator[Finding]:
-    yield Finding("settings", "ok", f"{file or 'no file'}; sensor {settings.sensor}")
+) -> Iterator[CheckLine]:
+    yield CheckLine("settings", "ok", f"{file or 'no file'}; sensor {settings.sensor}")
     yield _finding("model", partial(_model, settings))
     for name in settings.interface:
         yield _finding("capture", partial(_capture, name, settings))
     if not settings.interface:
-        yield Finding("capture", "skipped", "no interface is named, and 'run' needs one")
+        yield CheckLine("capture", "skipped", "no interface is named, and 'run' needs one")
     yield (outputs := _finding("outputs", partial(_outputs, settings)))
     if (settings.mqtt or send_test_alert) and connect and outputs.result == "ok":
         yield _finding("broker", partial(_broker, settings, send_test_alert))
     else:
-        yield Finding("broker", "skipped", "not contacted" if settings.mqtt else "none is named")
+        yield CheckLine("broker", "skipped", "not contacted" if settings.mqtt else "none is named")
     if closed := _closed_to_the_service(settings, file):
         remedy = "give it to the group of the state folder, with mode 640"
-        yield Finding("files", "warning", f"the service's user cannot read {closed}; {remedy}")
+        yield CheckLine("files", "warning", f"the service's user cannot read {closed}; {remedy}")
     if not memory_limit.is_enforced():
-        yield Finding("memory", "warning", memory_limit.WARNING)
+        yield CheckLine("memory", "warning", memory_limit.WARNING)
 
 
-def _finding(check: str, attempt: Callable[[], Outcome]) -> Finding:
+def _finding(check: str, attempt: Callable[[], Outcome]) -> CheckLine:
     try:
-        return Finding(check, *attempt())
+        return CheckLine(check, *attempt())
     except EdgeIdsError as error:
-        return Finding(check, "failed", str(error))
+        return CheckLine(check, "failed", str(error))
     except OSError as error:
-        return Finding(check, "failed", f"{error.filename}: {error.strerror}.")
+        return CheckLine(check, "failed", f"{error.filename}: {error.strerror}.")
 
 
 def _closed_to_the_service(settings: Settings, file: Path | None) -> Path | None:

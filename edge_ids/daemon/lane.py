@@ -90,12 +90,10 @@ class Lane:
             _log.warning("%d records never reached %s.", left, self._kind.subject)
 
     def _nudge(self) -> None:
-        if self._thread.ident:
-            if self._sink or self._wanted is not None:
-                self._wake.set()
-        elif self._sink or self._wanted is not None:
+        if self._sink or self._wanted is not None:
             self._wake.set()
-            self._thread.start()
+            if not self._thread.ident:
+                self._thread.start()
 
     def _work(self) -> None:
         closing = False

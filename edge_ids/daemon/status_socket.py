@@ -96,7 +96,7 @@ def reload(state_dir: Path) -> None:
 
 
 def _reloads(report: Report) -> int:
-    return report.counters["reloads"] + report.counters.get("refused_reloads", 0)
+    return report.counters["reloads"] + report.counters["refused_reloads"]
 
 
 def _call(state_dir: Path) -> tuple[Report, int]:

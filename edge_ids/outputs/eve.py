@@ -26,7 +26,6 @@ _ICMP_PAIRS = {  # each request's type with its reply's
 }
 _LAST_MS = 253_402_300_799_999  # the end of the year 9999; a damaged capture can claim any time
 
-
 # Where each counter stands in a stats record.
 _STATS = {
     "capture": {"kernel_packets": "kernel_packets", "kernel_drops": "kernel_drops"},

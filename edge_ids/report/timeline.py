@@ -23,19 +23,19 @@ class Bar:
 
 
 @dataclass(frozen=True)
-class Lane:
+class ClassBars:
     attack_class: str
     total: int
     bars: list[Bar]
 
 
 @dataclass(frozen=True)
-class Timeline:
-    lanes: list[Lane]
+class Chart:
+    rows: list[ClassBars]
     ticks: list[str]  # evenly spaced, from the start to the end
 
 
-def timeline(outlines: Sequence[Outline], start: int, end: int) -> Timeline:
+def timeline(outlines: Sequence[Outline], start: int, end: int) -> Chart:
     span = max(end - start, 1)
 
     def column_of(time: int) -> int:
@@ -59,13 +59,13 @@ def timeline(outlines: Sequence[Outline], start: int, end: int) -> Timeline:
         height = _LOWEST_BAR + (1 - _LOWEST_BAR) * (count / most) ** 0.5
         return Bar(column + 1, count, height, worst[name, column], start + column * span // COLUMNS)
 
-    lanes = [
-        Lane(name, totals[name], [bar(name, *each) for each in sorted(columns.items())])
+    rows = [
+        ClassBars(name, totals[name], [bar(name, *each) for each in sorted(columns.items())])
         for name, columns in counts.items()
     ]
-    lanes.sort(key=lambda lane: (min(each.severity for each in lane.bars), lane.attack_class))
+    rows.sort(key=lambda row: (min(each.severity for each in row.bars), row.attack_class))
     ticks = (words.local(start + step * span // (_TICKS - 1)) for step in range(_TICKS))
-    return Timeline(lanes, [tick.strftime(_tick_format(span)) for tick in ticks])
+    return Chart(rows, [tick.strftime(_tick_format(span)) for tick in ticks])
 
 
 def _tick_format(span: int) -> str:

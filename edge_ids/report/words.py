@@ -9,6 +9,7 @@ from edge_ids.site.store.decisions import Block, Decided, Mute
 from edge_ids.site.store.history import StoredIncident
 
 SEVERITIES = {1: "high", 2: "medium", 3: "low"}
+_DNS_PORT = 53
 _LAST_SECOND = 253_402_128_000  # near the end of the year 9999; a damaged capture can claim any time
 
 
@@ -43,7 +44,9 @@ def source(incident: StoredIncident) -> str:
 def target(incident: StoredIncident) -> str:
     if incident.targets > 1:
         return incident.dest_network or f"{incident.dest_ip} +{incident.targets - 1:,}"
-    return _named(incident.dest_ip, incident.dest_name or incident.domain)
+    # In a DNS tunnel the domain is what was asked for, and not the resolver's name.
+    domain = None if incident.dest_port == _DNS_PORT else incident.domain
+    return _named(incident.dest_ip, incident.dest_name or domain)
 
 
 def marks(incident: StoredIncident, decided: Decided) -> list[str]:

@@ -13,12 +13,12 @@ from edge_ids.decode.packets import ARP, ICMP6, UDP
 from edge_ids.decode.traffic import Traffic
 from edge_ids.incidents.classes import SCAN, SPOOFING
 from edge_ids.incidents.events import Event
-from edge_ids.response.ring import DHCP_PORTS, DNS_PORT, NEIGHBOUR_DISCOVERY, Ring
+from edge_ids.response.ring import DHCP_PORTS, DNS_PORT, NEIGHBOUR_DISCOVERY, HeaderRing
+from edge_ids.site.allowance import Allowance
 
 PACKETS_BEFORE, PACKETS_AFTER = 600, 200
 MAX_BYTES = 128 << 10
 _LEAD_MS, _FOLLOW_MS = 5000, 5000
-_BURST, _PER_SECOND = 64, 1  # captures; a storm of incidents must not hold up the daemon
 _DNS_HEADER, _LONGEST_LABEL = 12, 63
 _DHCP_COOKIE_AT, _DHCP_COOKIE = 236, b"\x63\x82\x53\x63"
 _DHCP6_TYPES = range(1, 14)
@@ -33,27 +33,26 @@ class _Packet:
     frame: bytes
 
 
-class Evidence:
+class EvidenceCollector:
     """Each capture is saved at its alert, and once more with the seconds that followed."""
 
     def __init__(self, save: Callable[[str, bytes], None], wall_time: Callable[[int], int]) -> None:
         self.skipped = 0
         self._save, self._wall_time = save, wall_time
-        self._ring = Ring()
+        self._ring = HeaderRing()
         self._following: dict[str, tuple[Event, list[_Packet]]] = {}
-        self._credit, self._credited_at = float(_BURST), 0
+        self._captures = Allowance(
+            burst=64, every_ms=1000
+        )  # a storm of incidents must not hold up the daemon
 
     def watch(self, traffic: Traffic, now: int) -> None:
         self._ring.add(traffic)
         self._follow_up(now - _FOLLOW_MS)
 
     def take(self, incident_id: str, event: Event) -> None:
-        earned = max(event.time - self._credited_at, 0) / 1000 * _PER_SECOND
-        self._credit, self._credited_at = min(self._credit + earned, _BURST), event.time
-        if self._credit < 1:
+        if not self._captures.take(event.time):
             self.skipped += 1
             return
-        self._credit -= 1
         packets = self._packets(event, event.first_seen - _LEAD_MS, event.time, PACKETS_BEFORE)
         self._following[incident_id] = event, packets
         if packets:

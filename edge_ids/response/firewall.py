@@ -58,19 +58,18 @@ def in_force() -> list[Block]:
             timed = element.get("elem") if isinstance(element, dict) else None
             if not timed:  # with no time, so someone else put it there
                 continue
-            value, name = timed["val"], each["name"]
-            mac, address = (
-                value["concat"]
-                if name.endswith("pairs")
-                else (value, None)
-                if name == "macs"
-                else (None, value)
-            )
+            mac, address = _mac_and_address(each["name"], timed["val"])
             until = now() + 1000 * timed.get("expires", 0)
             blocks.append(
                 Block(address=address, mac=mac, since=until - 1000 * timed.get("timeout", 0), until=until)
             )
     return blocks
+
+
+def _mac_and_address(set_name: str, value: Any) -> tuple[str | None, str | None]:
+    if set_name.endswith("pairs"):
+        return value["concat"][0], value["concat"][1]
+    return (value, None) if set_name == "macs" else (None, value)
 
 
 def is_set_up() -> bool:
@@ -125,8 +124,6 @@ def _element(block: Block) -> tuple[str, str]:
     if not block.address:
         return "macs", str(mac)
     address = ip_address(ip_address(block.address).packed)
-    return (
-        (f"ipv{address.version}_pairs", f"{mac} . {address}")
-        if mac
-        else (f"ipv{address.version}", str(address))
-    )
+    if mac:
+        return f"ipv{address.version}_pairs", f"{mac} . {address}"
+    return f"ipv{address.version}", str(address)

@@ -9,7 +9,7 @@ from edge_ids.incidents.events import Event
 from edge_ids.outputs.eve import Record, Recorder
 from edge_ids.pipeline import Pipeline
 from edge_ids.response.automatic import AutomaticBlocks
-from edge_ids.response.evidence import Evidence
+from edge_ids.response.evidence import EvidenceCollector
 from edge_ids.response.muting import Muting
 from edge_ids.response.stored_incident import stored_incident
 from edge_ids.settings import Settings
@@ -48,7 +48,7 @@ class Keeper:
         self._writer = writer = Writer(settings.state_dir, _limits(settings))
         self._muting = Muting(pipeline, writer)
         self._blocks = None if recording else AutomaticBlocks(settings, self._devices, writer)
-        self._evidence: Evidence | None = None
+        self._evidence: EvidenceCollector | None = None
         self._alerted_at: dict[str, int] = {}  # of the open incidents
         self._left_open: list[Record] = []
         self._has_recalled = False
@@ -71,7 +71,7 @@ class Keeper:
         if not settings.evidence_megabytes:
             self._evidence = None
         elif not self._evidence:
-            self._evidence = Evidence(self._writer.put_capture, recorder.wall_time)
+            self._evidence = EvidenceCollector(self._writer.put_capture, recorder.wall_time)
 
     def keep(self, traffic: Traffic, now: int, events: list[Event]) -> list[Event]:
         """Takes each batch with its events. Returns the events to deliver, which may be earlier ones."""

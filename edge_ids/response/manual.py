@@ -76,8 +76,11 @@ def unblock(settings: Settings, typed: str) -> list[Block]:
         raise EdgeIdsError(f"{typed!r} is not blocked; 'edge-ids block' lists what is.")
     if firewall.is_set_up():  # a new, empty table would hide from the daemon that the others were lost
         firewall.lift(blocks)
-    with opened(settings.state_dir) as database:
-        decisions.remove_blocks(database, blocks)
+    try:
+        with opened(settings.state_dir) as database:
+            decisions.remove_blocks(database, blocks)
+    except EdgeIdsError as error:
+        raise EdgeIdsError(f"The block is lifted, but a restart may bring it back. {error}") from error
     return blocks
 
 

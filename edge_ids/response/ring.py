@@ -43,7 +43,7 @@ _HAS_CONTENT = np.zeros(1 << 16, bool)
 _HAS_CONTENT[[DNS_PORT, *DHCP_PORTS]] = True
 
 
-class Ring:
+class HeaderRing:
     def __init__(self) -> None:
         self._chunks: deque[tuple[Array, bytes]] = deque()
         self._bytes = 0

@@ -128,3 +128,8 @@ def test_a_mute_is_as_narrow_as_its_incident(run):
     assert len(run("mute", "--json")) == 2
     run("unmute", "--all")
     assert run("mute") == "Nothing is muted.\n"
+
+
+def test_a_resolver_is_not_named_after_the_tunnel_that_passes_through_it(tmp_path):
+    fill(tmp_path, [incident(attack_class="exfiltration", domain="x.example", dest_port=53)])
+    assert "x.example" not in command("incidents", "--state-dir", tmp_path)

@@ -49,7 +49,7 @@ def alert(**changes):
 
 def capture_of(*batches, later=(), **changes):
     saved = {}
-    keeper = evidence.Evidence(saved.__setitem__, int)
+    keeper = evidence.EvidenceCollector(saved.__setitem__, int)
     for batch in batches:
         keeper.watch(batch, int(batch.frames["time"][-1]))
     keeper.take("id", alert(**changes))
@@ -129,7 +129,7 @@ def test_a_flood_neither_grows_the_ring_nor_pushes_a_scan_out():
     capture = capture_of(*batches, attack_class="ddos", sources=900)
     assert len(packets_of(capture)) == evidence.PACKETS_BEFORE
 
-    kept = ring.Ring()
+    kept = ring.HeaderRing()
     for number, batch in enumerate(batches):
         batch.frames["src_mac"] = np.frombuffer(np.random.default_rng(number).bytes(6 * len(batch)), "V6")
         kept.add(batch)
@@ -139,7 +139,7 @@ def test_a_flood_neither_grows_the_ring_nor_pushes_a_scan_out():
 
 def test_a_storm_of_incidents_is_counted_and_not_captured():
     saved = {}
-    keeper = evidence.Evidence(saved.__setitem__, int)
+    keeper = evidence.EvidenceCollector(saved.__setitem__, int)
     keeper.watch(traffic_of([frame(to_victim() / TCP())]), ALERT_MS)
     for number in range(500):
         keeper.take(str(number), alert())

@@ -98,11 +98,8 @@ class Mqtt(Sink[MqttPlan]):
         self._spool.save()
         self._report = report
         counted = [report.counters.get(name) for name in ("alerts", "open_incidents", "open_attacks")]
-        news = (
-            re.sub(r"[0-9]", "", repr(report.problems)),
-            report.broker,
-            counted,
-        )  # a rising figure is none
+        problems = re.sub(r"[0-9]", "", repr(report.problems))  # a rising figure in one is no news
+        news = problems, report.broker, counted
         if news != self._posted or time.monotonic() - self._posted_at >= self._plan.stats_seconds:
             self._posted, self._posted_at = news, time.monotonic()
             self._post_readings()

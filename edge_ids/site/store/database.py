@@ -97,7 +97,8 @@ def opened(state_dir: Path, create: bool = False) -> Iterator[Database]:
     except sqlite3.Error as error:
         if is_damage(error):
             raise EdgeIdsError(f"{path} is damaged; restart the daemon, which saves what it can.") from error
-        remedy = "use sudo" if _code(error) == sqlite3.SQLITE_READONLY else "check its disk and try again"
+        lacks_right = _code(error) == sqlite3.SQLITE_READONLY and os.geteuid()
+        remedy = "use sudo" if lacks_right else "check its disk and try again"
         raise EdgeIdsError(f"Cannot use {path}: {error}; {remedy}.") from error
     except PermissionError:
         raise EdgeIdsError(f"No permission to use {path}; use sudo.") from None
