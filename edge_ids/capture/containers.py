@@ -16,7 +16,7 @@ from edge_ids.decode.frames import BATCH_FRAMES, PADDING, Frames, gather
 MAX_FRAME_BYTES = 262_144
 MAX_BLOCK_BYTES = 16 << 20
 MAX_INTERFACES = 4_096
-MOST_CHUNK_BYTES, _FIRST_CHUNK_BYTES = 8 << 20, 1 << 20
+MOST_CHUNK_BYTES, _FIRST_CHUNK_BYTES = 6 << 20, 1 << 20
 _GUESSING_BELOW_BYTES = 1_000  # of a usual record; larger ones are quicker to walk than to search
 
 _PCAPNG_MAGIC = b"\n\r\r\n"

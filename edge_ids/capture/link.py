@@ -65,8 +65,8 @@ class Link:
     def fullness(self) -> float:
         return self._ring.fullness() if self._ring else 0
 
-    def largest_block(self) -> int:
-        return self._ring.largest_block() if self._ring else 0
+    def has_burst(self) -> bool:
+        return self._ring is not None and self._ring.has_burst()
 
     def drops(self) -> int:
         return self._earlier_drops + (self._ring.drops() if self._ring else 0)

@@ -16,7 +16,7 @@ from edge_ids.errors import EdgeIdsError
 # The pipeline has a fixed cost for each call, so frames wait in the kernel's buffer for a tick. While no
 # link shows a burst, they wait for several: whatever could be urgent, such as a scan, is a burst.
 TICK_MS, CALM_MS = 600, 2_000
-_BURST_FRAMES, _CALM_AFTER_MS = 16, 3_000  # in one block of the ring; since the last such block
+_CALM_AFTER_MS = 3_000
 KERNEL_DELAY_MS = 2 * BLOCK_TIMEOUT_MS + 30  # a block is handed over within two timeouts
 _NAP_MS, _LEAST_NAP_MS = 200, 10  # between looks at how full the buffers are
 _REFRESH_MS = 1_000
@@ -150,7 +150,7 @@ class LiveCapture:
             time.sleep(min(wait, self._nap - since_read % self._nap) / 1000)
 
     def _is_calm(self, fullness: float) -> bool:
-        if any(feed.link.largest_block() >= _BURST_FRAMES for feed in self.feeds):
+        if any(feed.link.has_burst() for feed in self.feeds):
             self._burst_at = self._polled_at
         return self._polled_at - self._burst_at > _CALM_AFTER_MS and fullness < _WORTH_READING
 

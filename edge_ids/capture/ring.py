@@ -21,6 +21,7 @@ from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
 
 BLOCK_TIMEOUT_MS = 50  # after this the kernel hands over a block that is not full
 _BLOCK_BYTES = 1 << 16
+_BURST_IN_BLOCK, _BURST_IN_ALL = 16, 100  # frames
 _WORTH_GUESSING = 256  # frames
 
 _SOL_PACKET, _ADD_MEMBERSHIP, _RX_RING, _STATISTICS, _VERSION, _TPACKET_V3 = 263, 1, 5, 6, 10, 2
@@ -103,9 +104,10 @@ class Ring:
         """The share of the blocks that wait to be read."""
         return np.count_nonzero(self._headers[:, _STATUS]) / len(self._headers)
 
-    def largest_block(self) -> int:
-        """The most frames that one of the waiting blocks holds."""
-        return int(self._headers[:, _COUNT].max(initial=0, where=self._headers[:, _STATUS] > 0))
+    def has_burst(self) -> bool:
+        """Whether more frames wait than a few devices' everyday chatter would leave."""
+        counts = self._headers[:, _COUNT] * (self._headers[:, _STATUS] > 0)
+        return bool(counts.max() >= _BURST_IN_BLOCK or counts.sum() >= _BURST_IN_ALL)
 
     def has_failed(self) -> bool:
         """Whether the interface has gone down or away since this was last asked."""

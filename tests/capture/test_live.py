@@ -77,7 +77,7 @@ def test_a_calm_link_is_read_seldom_and_a_burst_at_the_next_tick(wire, monkeypat
         wire.peer.inject(probes([1]), "tap_a")
         assert len(capture.poll()[0]) == 0
         wire.peer.inject(probes(range(500)), "tap_a")
-        until(lambda: capture.feeds[0].link.largest_block() > 100)
+        until(capture.feeds[0].link.has_burst)
         assert capture.poll()[0].packets["dst_port"][0] == 1
 
 
