@@ -26,6 +26,7 @@ from selection.training.benign import everyday_rows, one_way_rows
 YOUNG_SECONDS = 0.8  # the meter's first look at a flow
 YOUNG_SHARE, EVERYDAY_SHARE = 0.15, 0.5  # at most, of the number of training rows
 MIN_EVERYDAY_ROWS = 5_000
+_IDLE_SHARE = 0.1  # at most, of the everyday rows
 _LARGEST_PAYLOAD = 1_460
 _FAST_RATES = (200, 50_000)  # packets a second, of a flood that stays in one flow
 _OFTEN_UNANSWERED = range(40, 160)  # the UDP ports around those of DNS, DHCP and NTP
@@ -41,7 +42,9 @@ def widen_for_gateway(problem: Problem, options: SearchOptions, benign: Sequence
     floods = [place for place, name in enumerate(problem.alert_classes) if family(name) in (FLOOD, ATTACK)]
     whole = problem.train_x[np.isin(problem.train_y, floods)]
     young = young_floods(problem.names, whole, random)[: int(YOUNG_SHARE * len(problem.train_y))]
-    everyday = [everyday_rows(problem.names, seed, benign), one_way_rows(problem.names, seed)]
+    attacks = problem.train_x[problem.train_y != problem.normal]
+    idle = keep_alives(problem.names, attacks)[: int(_IDLE_SHARE * most)]
+    everyday = [idle, everyday_rows(problem.names, seed, benign), one_way_rows(problem.names, seed)]
     normal = random.permutation(np.concatenate([*everyday, harmless_twins(problem.names, young[::2])]))[:most]
     rows = np.concatenate([normal, young])
     labels = np.repeat(
@@ -109,3 +112,13 @@ def harmless_twins(names: Sequence[str], floods: Array) -> Array:
             twins.append(lone[lone[:, names.index("is_tcp")] == for_tcp])
             twins[-1][:, names.index(name)] = value
     return np.concatenate(twins)
+
+
+def keep_alives(names: Sequence[str], attacks: Array) -> Array:
+    """Refused probes without their reset: one bare packet each way, as an idle connection sends."""
+    if not {"was_reset", "src_packets", "dst_packets"} <= set(names):
+        return attacks[:0]
+    flow = dict(zip(names, attacks.T, strict=True))
+    twins: Array = attacks[(flow["was_reset"] > 0) & (flow["src_packets"] == 1) & (flow["dst_packets"] == 1)]
+    twins[:, np.isin(names, ("was_reset", "refused", "rst_packets", "syn_packets"))] = 0
+    return twins

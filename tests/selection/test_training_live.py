@@ -1,6 +1,6 @@
 import numpy as np
 
-from selection.training.live import harmless_twins, young_floods
+from selection.training.live import harmless_twins, keep_alives, young_floods
 
 NAMES = [
     "is_tcp",
@@ -42,3 +42,12 @@ def test_a_twin_differs_from_a_flood_in_one_feature():
 
 def test_a_table_without_packet_counts_gets_no_young_floods():
     assert not len(young_floods(["is_tcp"], np.ones((5, 1), np.float32), np.random.default_rng(0)))
+
+
+def test_a_refused_probe_without_its_reset_is_a_keep_alive():
+    names, probe, session = (
+        ["src_packets", "dst_packets", "was_reset", "bytes"],
+        [1, 1, 1, 84],
+        [9, 7, 1, 900],
+    )
+    assert keep_alives(names, np.float32([probe, session])).tolist() == [[1, 1, 0, 84]]
