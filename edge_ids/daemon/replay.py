@@ -78,7 +78,10 @@ def replay(
 
         first, now, urgent = None, 0, bool(speed or keep or len(sinks) > 1)
         for traffic, now in _paced(captures, speed) if speed else timed(captures):
-            first = int(traffic.frames["time"][0]) if first is None else first
+            if first is None:
+                first = int(traffic.frames["time"][0])
+                if keeper:
+                    keeper.begin(first)
             events = pipeline.feed(traffic, now, urgent)
             deliver(records_of(keeper.keep(traffic, now, events) if keeper else events))
         events = pipeline.finish()

@@ -21,6 +21,7 @@ from edge_ids.site.store.writer import Limits, Writer
 
 _START_SECONDS, _FLUSH_SECONDS = 5, 600  # the longest waits for the disk
 _PROMPT_MS, _FIRST_SAVE_MS = 1000, 5000
+_OVERLAP_MS = 1000  # by which a recording may begin before the end of the one that it continues
 
 
 class _Schedule:
@@ -51,7 +52,7 @@ class Keeper:
         self._evidence: EvidenceCollector | None = None
         self._alerted_at: dict[str, int] = {}  # of the open incidents
         self._left_open: list[Record] = []
-        self._has_recalled = False
+        self._has_recalled = self._goes_back = False
         self._learned: dict[str, int] = {}  # by device, at the last look
         self._noted: object = None
         self._now = self._revision = self._rebuilds = self._soon = 0
@@ -62,6 +63,14 @@ class Keeper:
         writer.has_tried.wait(_START_SECONDS)
         if recording:
             self.flush()
+        else:
+            self._take_over()
+
+    def begin(self, time: int) -> None:
+        """Before a recording's first packets. What was learned later than these must not judge them."""
+        recalled = self._writer.recalled
+        if recalled and self._recorder.wall_time(time) < recalled.time - _OVERLAP_MS:
+            self._writer.recalled, self._goes_back = replace(recalled, devices=[], memory={}), True
         self._take_over()
 
     def reconfigure(self, settings: Settings, recorder: Recorder) -> None:
@@ -99,7 +108,8 @@ class Keeper:
         self._muting.save_counts()
         if self._has_recalled and self._now:
             self._save_devices(urgent_only=False)
-            self._save_notes()
+            if not self._goes_back:
+                self._save_notes()
         if self._recording:
             self.flush()
         return events
@@ -191,10 +201,11 @@ class Keeper:
     def _save_devices(self, urgent_only: bool) -> None:
         self._revision = self._devices.revision
         changes = self._devices.take_changes(self._recorder.wall_time, urgent_only)
-        for key in changes.removed:
+        save = inventory.save_if_longer_known if self._goes_back else inventory.save_device
+        for key in () if self._goes_back else changes.removed:
             self._writer.put(("device", key), partial(inventory.remove_device, key=key))
         for device in changes.devices:
-            self._writer.put(("device", device.key), partial(inventory.save_device, device=device))
+            self._writer.put(("device", device.key), partial(save, device=device))
 
     def _save_notes(self) -> None:
         calendar = self._recorder.wall_time

@@ -15,7 +15,7 @@ from edge_ids.outputs.eve import Recorder, timestamp
 from edge_ids.pipeline import Pipeline
 from edge_ids.response.keeper import Keeper
 from edge_ids.settings import Settings
-from edge_ids.site.store import decisions
+from edge_ids.site.store import decisions, inventory
 from edge_ids.site.store.database import STORE_FILE, opened
 from edge_ids.site.store.decisions import now
 from tests.site.store.filling import command, device, fill, incident
@@ -44,10 +44,24 @@ def test_a_mute_silences_an_incident_of_any_class(cli, demo, tmp_path):
     capture, state_dir = demo[0], shutil.copytree(demo[1], tmp_path / "state")
     for each in command("incidents", "--json", "--state-dir", state_dir):
         command("mute", each["incident_id"], "--state-dir", state_dir)
-    with opened(state_dir) as database:  # or the second run would know too much to alert anyway
-        database.executescript("DELETE FROM devices; DELETE FROM memory")
     assert cli("replay", capture, "--keep", state_dir).stdout.startswith("No alerts")
     assert all(each["hidden"] for each in command("mute", "--json", "--state-dir", state_dir))
+
+
+def test_the_same_recording_twice_counts_nothing_twice_and_unlearns_nothing(cli, demo, tmp_path):
+    state_dir, alone = tmp_path / "state", cli("replay", demo[0], "--keep", tmp_path / "state").stdout
+    with opened(state_dir) as database:
+        first = inventory.devices(database)[0]
+        first.last_seen, first.settled = first.last_seen + 86_400_000, True  # as after a later recording
+        inventory.save_device(database, first)
+
+    def stored():
+        with opened(state_dir) as database:
+            return inventory.devices(database), command("incidents", "--json", "--state-dir", state_dir)
+
+    before = stored()
+    assert cli("replay", demo[0], "--keep", state_dir).stdout == alone
+    assert stored() == before
 
 
 @pytest.fixture

@@ -25,6 +25,14 @@ def save_device(database: Database, device: Device) -> None:
     )
 
 
+def save_if_longer_known(database: Database, device: Device) -> None:
+    """Unless the stored record reaches further back or further on."""
+    rows = database.execute("SELECT record FROM devices WHERE key = ?", (device.key,))
+    stored = next(decoded(rows, Device), device)
+    if device.first_seen <= stored.first_seen and device.last_seen >= stored.last_seen:
+        save_device(database, device)
+
+
 def remove_device(database: Database, key: str) -> None:
     database.execute("DELETE FROM devices WHERE key = ?", (key,))
 

@@ -39,6 +39,12 @@ class Recalled:
     devices: list[Device]
     memory: dict[str, bytes]
     endings: list[dict[str, Any]]
+    time: int  # up to which it had seen the traffic
+
+
+def _recall(database: Database) -> Recalled:
+    devices, note = inventory.devices(database), inventory.sensor_note(database)
+    return Recalled(devices, inventory.memory(database), history.endings(database), note.time if note else 0)
 
 
 class Writer:
@@ -197,10 +203,7 @@ class Writer:
             self.rebuilds += 1
         with closing(connect(self._state_dir, create=True)) as database:
             if not self._has_recalled:
-                self.recalled = Recalled(
-                    inventory.devices(database), inventory.memory(database), history.endings(database)
-                )
-                self._has_recalled = True
+                self.recalled, self._has_recalled = _recall(database), True
             self._read_decisions(database)  # first, so that a full disk does not hold a mute back
             self._stamp = stamp
             if changes:

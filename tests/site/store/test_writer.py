@@ -51,7 +51,7 @@ def test_the_next_run_is_given_what_this_one_saved(tmp_path, start):
     first.put("memory", partial(inventory.save_memory, memory={"slow scans": b"\0\1"}))
     assert first.flush(30)
     ending = {"incident_id": incident(1).incident_id}
-    assert start(tmp_path).recalled == writer.Recalled([camera], {"slow scans": b"\0\1"}, [ending])
+    assert start(tmp_path).recalled == writer.Recalled([camera], {"slow scans": b"\0\1"}, [ending], 0)
 
 
 def test_the_oldest_incidents_and_captures_give_way(tmp_path, start):
