@@ -88,6 +88,7 @@ class Meter:
         self._last_seen = np.zeros(capacity, np.int64)
         self._established = np.zeros(capacity, bool)
         self._is_crowded = True
+        self._closed = np.zeros(capacity, bool)
         self._slots_touched = 0  # a quiet network uses only the first few
         self._next_due = _NEVER
         self._next_sweep = 0
@@ -270,12 +271,15 @@ class Meter:
         self._last_seen[slots] = stored["last_seen"]
         exchanged = (stored["src_messages"] > 0) & (stored["dst_messages"] > 0)
         self._established[slots] = exchanged | (stored["src_packets"] > 8)
+        self._closed[slots] = (stored["fin"] > 1) & exchanged
         self._next_due = min(self._next_due, int(due.min()))
 
     def _evict(self, slots: Array) -> None:
-        """Flows with no real exchange go first, so that a flood cannot push out the established ones."""
-        alive = self._last_seen > self.now - self._idle
-        worth = self._last_seen + _ESTABLISHED_WORTH * (self._established & alive)
+        """Ended flows go first, then those with no real exchange, so a flood spares the established."""
+        alive = (self._last_seen > self.now - self._idle) & ~self._closed
+        worth = self._last_seen + _ESTABLISHED_WORTH * (
+            alive.view(np.int8) + (self._established & alive)
+        ).astype(np.int64)
         evicted = self._slots.evict(worth.take(self._slots.used), slots)
         self.evicted += int(alive[evicted].sum())
         self._emit(evicted[self._due[evicted] != _NEVER], self.now)

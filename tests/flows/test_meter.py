@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from edge_ids.batch.addresses import address_of
 from edge_ids.batch.arrays import join_records
 from edge_ids.capture.files import CaptureFiles
-from edge_ids.decode.packets import NO_PACKETS, SYN
+from edge_ids.decode.packets import FIN, NO_PACKETS, SYN
 from edge_ids.flows.meter import Meter
 from edge_ids.flows.snapshots import NEWS, is_new
 from edge_ids.flows.timeouts import Timeouts
-from tests.builders import chatter, packets
+from tests.builders import chatter, in_order, packets
 
 
 def meter_all(stream, timeouts=None, batch=16_384, **options):
@@ -160,3 +160,13 @@ def test_a_row_with_repeats_counts_as_that_many_packets():
     (folded, flows), (plain, expected) = meter_all(stream), meter_all(single)
     flows["flow_id"] = expected["flow_id"] = 0
     assert (flows.tobytes(), folded.packets, folded.bytes) == (expected.tobytes(), plain.packets, plain.bytes)
+
+
+def test_closed_connections_make_room_first_and_are_no_loss():
+    numbers = np.arange(2_000)
+    closing = {"payload_size": 10, "tcp_flags": FIN}
+    asks = packets(10 + numbers, src_port=numbers, **closing)
+    answers = packets(10 + numbers, src=2, dst=1, src_port=80, dst_port=numbers, **closing)
+    waiting = packets([0, 3_000], src=9, tcp_flags=SYN)
+    meter, flows = meter_all(in_order(asks, answers, waiting), capacity=256, batch=100)
+    assert (meter.evicted, meter.flows, flows["src_syn"].max()) == (0, 2_001, 2)
