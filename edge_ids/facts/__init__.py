@@ -4,6 +4,8 @@ A reader picks its packets with array masks, asks its budget which of them to pa
 Facts hold no payload, and do not depend on how the packets were batched.
 """
 
+from operator import attrgetter
+
 from edge_ids.decode.traffic import Traffic
 from edge_ids.facts.dhcp import DhcpReader
 from edge_ids.facts.dns import DnsReader
@@ -41,7 +43,7 @@ class FactReader:
             for reader in self._readers:
                 facts += reader.read(batch)
         self._frames += len(traffic)
-        facts.sort(key=lambda fact: fact.headers.number)
+        facts.sort(key=attrgetter("headers.number"))
         return facts
 
     def counters(self) -> dict[str, int]:

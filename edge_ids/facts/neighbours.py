@@ -1,7 +1,7 @@
 """ARP, and IPv6 neighbour discovery (RFC 826 and RFC 4861)."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import Enum
 from ipaddress import IPv6Network
 
@@ -14,6 +14,7 @@ from edge_ids.facts.fact import Fact, Headers, Mac
 from edge_ids.facts.reader import MessageReader
 
 _ARP, _ARP_FOR_IPV4 = struct.Struct("!2x4sH6s4s6x4s"), b"\x08\0\6\4"
+_NO_ADDRESS = bytes(4)
 _ROUTER_ADVERTISEMENT, _ADVERTISEMENT = 134, 136  # a solicitation lies between
 _SOURCE_MAC, _TARGET_MAC, _PREFIX, _DNS_SERVERS = 1, 2, 3, 25
 _PREFERENCES = (0, 1, 0, -1)  # RFC 4191, by the two bits
@@ -26,7 +27,8 @@ class Manner(Enum):
     ANNOUNCING = "announcing"  # to all: gratuitous ARP, or an advertisement to a group
 
 
-_MANNERS = {1: Manner.ASKING, 2: Manner.ANSWERING}  # by ARP's operation
+ASKING, ANSWERING, ANNOUNCING = Manner  # reading a member from its class is slow
+_MANNERS = {1: ASKING, 2: ANSWERING}  # by ARP's operation
 
 
 class Claim(Fact, frozen=True, gc=False):
@@ -67,21 +69,20 @@ class NeighbourReader(MessageReader):
         picked: Array = (rows["ether_type"] == ARP) | (is_discovery & (rows["ttl"] == 255))
         return picked
 
-    def parse(self, headers: Headers, body: bytes) -> Iterator[Fact]:
+    def parse(self, headers: Headers, body: bytes) -> Iterable[Fact]:
         if headers.protocol != ICMP6:
             return _arp(headers, body)
         return (_router if body[0] == _ROUTER_ADVERTISEMENT else _discovery)(headers, body)
 
 
-def _arp(headers: Headers, body: bytes) -> Iterator[Fact]:
+def _arp(headers: Headers, body: bytes) -> Iterable[Fact]:
     form, operation, mac, address, peer = _ARP.unpack_from(body)
-    if form != _ARP_FOR_IPV4 or operation not in _MANNERS:
-        return
-    if address != bytes(4):
-        manner = Manner.ANNOUNCING if address == peer else _MANNERS[operation]
-        yield Claim(headers, address_from(address), mac, manner, address_from(peer))
-    elif _MANNERS[operation] is Manner.ASKING and address != peer:
-        yield AddressProbe(headers, address_from(peer), mac)
+    if form != _ARP_FOR_IPV4 or not (manner := _MANNERS.get(operation)):
+        return ()
+    if address != _NO_ADDRESS:
+        manner = ANNOUNCING if address == peer else manner
+        return (Claim(headers, address_from(address), mac, manner, address_from(peer)),)
+    return (AddressProbe(headers, address_from(peer), mac),) if manner is ASKING and address != peer else ()
 
 
 def _options(body: bytes, start: int) -> Iterator[tuple[int, bytes]]:
@@ -95,14 +96,12 @@ def _discovery(headers: Headers, body: bytes) -> Iterator[Fact]:
     kind, packed = struct.unpack_from("B7x16s", body)
     target, options = address_from(packed), dict(_options(body, 24))
     if kind == _ADVERTISEMENT:
-        manner = Manner.ANNOUNCING if headers.dst_ip.is_multicast else Manner.ANSWERING
+        manner = ANNOUNCING if headers.dst_ip.is_multicast else ANSWERING
         yield Claim(headers, target, options.get(_TARGET_MAC, headers.src_mac)[:6], manner, headers.dst_ip)
     elif headers.src_ip.is_unspecified:
         yield AddressProbe(headers, target, headers.src_mac)
     else:
-        yield Claim(
-            headers, headers.src_ip, options.get(_SOURCE_MAC, headers.src_mac)[:6], Manner.ASKING, target
-        )
+        yield Claim(headers, headers.src_ip, options.get(_SOURCE_MAC, headers.src_mac)[:6], ASKING, target)
 
 
 def _router(headers: Headers, body: bytes) -> Iterator[Fact]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from edge_ids.batch.addresses import mac_numbers
+from edge_ids.batch.arrays import group
 from edge_ids.batch.hashing import hash_address, mix
 from edge_ids.facts.addresses import IS_PRIVATE, leading_places
 from edge_ids.facts.fact import Fact
@@ -42,9 +43,11 @@ class SightingReader:
         kinds = (periods << 16 | rows["vlan_id"]) << 8 | rows["ip_version"] << 1 | relayed
         keys = mix(mix(hash_address(rows, "src_ip") * (private & ~relayed), macs), kinds)
         is_host = (macs != 0) & (macs & 1 == 0) & (rows["uncounted"] == 0) & (rows["src_ip"][:, 0] != 0)
-        backwards = np.flatnonzero(is_host)[::-1]
-        first_rows = dict(zip(keys.take(backwards).tolist(), backwards.tolist(), strict=True))
-        new = sorted(first_rows[key] for key in first_rows.keys() - self._told)
+        hosts = np.flatnonzero(is_host)
+        senders = group(keys.take(hosts))
+        first = np.sort(hosts.take(senders.order.take(senders.runs.first)))
+        pairs = zip(first.tolist(), keys.take(first).tolist(), strict=True)
+        new = [row for row, key in pairs if key not in self._told]
         if periods[-1] > self._period:
             self._period, self._told = int(periods[-1]), set()
         if not new:

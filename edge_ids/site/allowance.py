@@ -6,9 +6,9 @@ class Allowance:
         self._burst, self._every_ms = burst, every_ms
         self._spent_until = -(1 << 62)  # the time by which all that was taken has been earned
 
-    def take(self, time: int, wanted: int = 1) -> int:
-        """How many of the wanted are granted."""
-        self._spent_until = max(self._spent_until, time - self._burst * self._every_ms)
-        granted = max(min(wanted, (time - self._spent_until) // self._every_ms), 0)
-        self._spent_until += granted * self._every_ms
-        return granted
+    def take(self, time: int) -> bool:
+        """Whether one more is granted."""
+        if time - self._spent_until < self._every_ms:
+            return False
+        self._spent_until = max(self._spent_until, time - self._burst * self._every_ms) + self._every_ms
+        return True

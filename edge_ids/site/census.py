@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_ids.batch.addresses import mac_numbers
+from edge_ids.batch.addresses import Address, mac_numbers
 from edge_ids.batch.arrays import Array, changes, group
 from edge_ids.batch.hashing import hash_address, mix
 from edge_ids.facts.dhcp import Lease, LeaseRequest
 from edge_ids.facts.dns import HostName
 from edge_ids.facts.fact import Fact, Mac, is_unicast
-from edge_ids.facts.neighbours import Claim, Manner
+from edge_ids.facts.neighbours import ASKING, Claim
 from edge_ids.flows.snapshots import Flows
 from edge_ids.site.allowance import Allowance
 from edge_ids.site.calls import NOBODY
@@ -43,14 +43,14 @@ class Census:
         self.skipped = self._next_sweep = 0
         self._devices, self._home = devices, home
         self._known: dict[int, tuple[int, int, Device]] = {}  # by hash: the hour, the epoch and the device
-        self._claims: dict[tuple[Mac, bool], tuple[int, int, int]] = {}
+        self._claims: dict[tuple[Mac, bool], tuple[int, Address, int]] = {}
         self._budgets = [Allowance(burst=MAX_DEVICES + 256, every_ms=500) for _proven in (False, True)]
 
     def is_news(self, claim: Claim) -> bool:
         """False for one that only repeats its MAC's last."""
         headers = claim.headers
-        key = headers.src_mac, claim.manner is Manner.ASKING
-        said = headers.time // _CLAIM_MS, int(claim.address), headers.dst_mac[0] & 1
+        key = headers.src_mac, claim.manner is ASKING
+        said = headers.time // _CLAIM_MS, claim.address, headers.dst_mac[0] & 1
         if self._claims.get(key) == said:
             return False
         if len(self._claims) >= _MAX_ENDS:
@@ -108,7 +108,7 @@ class Census:
         columns = (hashes.take(first), sightings.take(first), proven, times.take(first), last_seen)
         devices, by_key, found = list[Device](), dict[str, int](), []
         for key, sighting, is_proven, time, until in zip(*(each.tolist() for each in columns), strict=True):
-            while facts and facts[0].time <= time:
+            while facts and facts[0].headers.time <= time:
                 self.hear([facts.popleft()])
             if not (device := self._device(key, flows, sighting, time, is_proven)):
                 found.append(NOBODY)
@@ -155,7 +155,7 @@ class Census:
             return
         address, mac = text_of(claim.address), claim.mac.hex(":")
         holder = self._devices.holder(address)
-        is_open = claim.manner is Manner.ASKING and not is_unicast(claim.headers.dst_mac)
+        is_open = claim.manner is ASKING and not is_unicast(claim.headers.dst_mac)
         if is_open or not holder or holder.mac in (None, mac):
             self._devices.claim(address, mac, claim.time)
 

@@ -42,8 +42,8 @@ def is_login(contact: Contact) -> bool:
 
 def find(device: Device, callee: Callee) -> Contact | None:
     """A server is the same if its domain is, or else its address, which others may look up by other names."""
-    by_address = None
-    for contact in device.contacts:
+    by_address, server, address = None, callee.server, callee.address
+    for contact in [each for each in device.contacts if each.server == server or each.address == address]:
         if contact.port != callee.port or contact.protocol != callee.protocol:
             continue
         if contact.server == callee.server:

@@ -14,7 +14,7 @@ from edge_ids.facts.dhcp import Lease, LeaseRequest
 from edge_ids.facts.dns import DnsAnswer, HostName
 from edge_ids.facts.domains import registered_domain
 from edge_ids.facts.fact import Fact, is_unicast
-from edge_ids.facts.neighbours import Claim, Manner, RouterAdvertisement
+from edge_ids.facts.neighbours import ASKING, Claim, RouterAdvertisement
 from edge_ids.flows.snapshots import Flows
 from edge_ids.incidents.clues import Clues
 from edge_ids.incidents.policy import Policy
@@ -125,7 +125,7 @@ class Site:
             elif type(fact) is Claim:
                 if self._census.is_news(fact):
                     rest.append(fact)
-                    if fact.manner is Manner.ASKING:
+                    if fact.manner is ASKING:
                         self.home.include(fact.address)
             elif type(fact) in (Lease, LeaseRequest, HostName):
                 rest.append(fact)

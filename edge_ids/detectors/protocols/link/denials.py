@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 
 from edge_ids.batch.addresses import Address
-from edge_ids.detectors.protocols.link.ledger import Act, Entry, Ledger
+from edge_ids.detectors.protocols.link.ledger import CHECK, SEARCH, Entry, Ledger
 from edge_ids.detectors.protocols.link.rule import FORGED_SOURCES, LinkRule
 from edge_ids.detectors.protocols.memory import CappedTable, RecentKeys
 from edge_ids.detectors.protocols.reports import Reports
@@ -34,7 +34,7 @@ class Denials(LinkRule):
         claim, act, tenure, _ = entry
         headers, mac = claim.headers, tenure.station.mac
         probe = self._probes.get((headers.vlan_id, claim.address))
-        if probe is None or act in (Act.SEARCH, Act.CHECK) or claim.time - probe.time > _PROBE_MS:
+        if probe is None or act in (SEARCH, CHECK) or claim.time - probe.time > _PROBE_MS:
             return
         if probe.mac in (mac, claim.mac) or self.reports.is_trusted(mac, None):
             return

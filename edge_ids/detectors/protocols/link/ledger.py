@@ -9,7 +9,7 @@ from edge_ids.batch.addresses import Address
 from edge_ids.detectors.protocols.memory import LONG_AGO, CappedTable
 from edge_ids.facts.dhcp import Lease
 from edge_ids.facts.fact import Headers, Mac, is_unicast
-from edge_ids.facts.neighbours import AddressProbe, Claim, Manner, RouterAdvertisement
+from edge_ids.facts.neighbours import ANNOUNCING, ASKING, AddressProbe, Claim, RouterAdvertisement
 from edge_ids.facts.sightings import Sighting
 
 TENURE_MS = 3_600_000  # an address that was not used for so long is free
@@ -28,7 +28,8 @@ class Act(StrEnum):
     ANNOUNCEMENT = "announcement"
 
 
-ORDINARY_ACTS = (Act.SEARCH, Act.ANSWER)
+SEARCH, CHECK, ANSWER, PUSH, ANNOUNCEMENT = Act  # reading a member from its class is slow
+ORDINARY_ACTS = (SEARCH, ANSWER)
 
 
 @dataclass(slots=True, eq=False)
@@ -130,16 +131,16 @@ class Ledger:
         vlan, time, act = headers.vlan_id, headers.time, self._act(claim)
         author = claim.mac if claim.mac == headers.src_mac else self._author(claim)
         tenure = self._tenure(vlan, author, address, time, act in ORDINARY_ACTS)
-        if act is Act.ANNOUNCEMENT:
+        if act is ANNOUNCEMENT:
             tenure.announced_at = time
-        elif act is Act.ANSWER:
+        elif act is ANSWER:
             tenure.active_at = tenure.answered_at = time
-        elif act is Act.PUSH:
+        elif act is PUSH:
             tenure.active_at = tenure.pushed_at = time
         else:
             tenure.active_at = time
             self._asked_at.add((vlan, claim.peer, address), time)
-            if act is Act.SEARCH:
+            if act is SEARCH:
                 self._note_search(vlan, tenure, time)
         is_shared = len(self._holders.get((vlan, address)) or ()) > 1
         rivals = (
@@ -157,15 +158,15 @@ class Ledger:
 
     def _act(self, claim: Claim) -> Act:
         headers, peer = claim.headers, claim.peer
-        if claim.manner is Manner.ASKING:
-            return Act.CHECK if is_unicast(headers.dst_mac) else Act.SEARCH
-        if claim.manner is Manner.ANNOUNCING:
-            return Act.ANNOUNCEMENT
+        if claim.manner is ASKING:
+            return CHECK if is_unicast(headers.dst_mac) else SEARCH
+        if claim.manner is ANNOUNCING:
+            return ANNOUNCEMENT
         asked_at = self._asked_at.get((headers.vlan_id, claim.address, peer if int(peer) else None))
         if asked_at is not None and headers.time - asked_at <= _ANSWER_MS:
-            return Act.ANSWER
+            return ANSWER
         is_to_all = not int(peer) or (peer.version == 4 and peer.packed[3] == 255)
-        return Act.ANNOUNCEMENT if is_to_all and not is_unicast(headers.dst_mac) else Act.PUSH
+        return ANNOUNCEMENT if is_to_all and not is_unicast(headers.dst_mac) else PUSH
 
     def _author(self, claim: Claim) -> Mac:
         """The frame's sender, unless that is missing or is itself forged to be the address's real holder."""

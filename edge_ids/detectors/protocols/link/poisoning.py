@@ -10,7 +10,16 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from edge_ids.batch.addresses import Address
-from edge_ids.detectors.protocols.link.ledger import MAX_HOLDERS, ORDINARY_ACTS, Act, Entry, Ledger
+from edge_ids.detectors.protocols.link.ledger import (
+    ANNOUNCEMENT,
+    ANSWER,
+    MAX_HOLDERS,
+    ORDINARY_ACTS,
+    PUSH,
+    Act,
+    Entry,
+    Ledger,
+)
 from edge_ids.detectors.protocols.link.rule import LinkRule
 from edge_ids.detectors.protocols.link.suspicion import MEMORY_MS, POINTS, is_disputed, points_needed
 from edge_ids.detectors.protocols.memory import LONG_AGO, CappedTable, RecentKeys
@@ -24,7 +33,7 @@ from edge_ids.incidents.wording import counted
 # Claims this close together count as one, or as one in ten. A failover announces itself in bursts.
 _COPY_MS, _BURST_MS, _BURST_CLAIMS = 20, 400, 10
 _BOTH_WAYS, _BOTH_WAYS_IF_HELD = 4, 2  # points each way
-_TO_ALL = (Act.ANNOUNCEMENT, Act.ANSWER)
+_TO_ALL = (ANNOUNCEMENT, ANSWER)
 
 
 @dataclass(slots=True)
@@ -38,7 +47,7 @@ class _Campaign:
 
     def add(self, act: Act, time: int) -> None:
         self.claims += 1
-        pause_ms = _BURST_MS if act is Act.ANNOUNCEMENT else _COPY_MS
+        pause_ms = _BURST_MS if act is ANNOUNCEMENT else _COPY_MS
         is_repeat = act is self.counted_act and time - self.counted_at < pause_ms
         if not is_repeat or self.claims % _BURST_CLAIMS == 0:
             self.points.add(self.claims, time, POINTS[act])
@@ -70,7 +79,7 @@ class Poisoning(LinkRule):
         if other is None or act in _TO_ALL:
             return False
         other.points.expire(claim.time)
-        needed = _BOTH_WAYS_IF_HELD if rivals and act is Act.PUSH else _BOTH_WAYS
+        needed = _BOTH_WAYS_IF_HELD if rivals and act is PUSH else _BOTH_WAYS
         is_proven = self.reports.reaches(min(campaign.points.total, other.points.total), needed)
         if is_proven and (also := tenure.station.tenures.get(claim.peer)):
             also.forged = True
@@ -99,7 +108,7 @@ class Poisoning(LinkRule):
             reason = f"{_messages(case.total, claim.address)} in {case.span} falsely claimed {what}"
             if len(taken) == 1 and rivals:
                 reason += f", which belongs to {rivals[0].station.mac.hex(':')}"
-            victim = claim.address if act is Act.ANNOUNCEMENT or not int(claim.peer) else claim.peer
+            victim = claim.address if act is ANNOUNCEMENT or not int(claim.peer) else claim.peer
             finding = _finding(reason, case.total, claim.address, Scope.SOURCE_MAC)
             self.blame(SPOOFING, case, headers, finding, mac, victim)
 

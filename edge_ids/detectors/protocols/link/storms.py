@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable
 
-from edge_ids.detectors.protocols.link.ledger import Act, Entry, Ledger
+from edge_ids.detectors.protocols.link.ledger import ANSWER, PUSH, SEARCH, Entry, Ledger
 from edge_ids.detectors.protocols.link.rule import FORGED_SOURCES, LinkRule
 from edge_ids.detectors.protocols.memory import CappedTable, Fading, RecentKeys
 from edge_ids.detectors.protocols.reports import Reports
@@ -31,7 +31,7 @@ class Storms(LinkRule):
             pairs = self._new_pairs[headers.vlan_id].add(weight * headers.count, claim.time)
             if self.reports.reaches(pairs, _NEW_PAIRS):
                 self._accuse_forger(entry, round(pairs))
-        elif headers.count > 1 and act is Act.SEARCH:  # so many that they are only sampled
+        elif headers.count > 1 and act is SEARCH:  # so many that they are only sampled
             key = "storm", headers.vlan_id, mac, claim.peer
             samples = self._samples.use(key) or self._samples.add(key, RecentKeys(_STORM_MS, 8))
             samples.add(headers.number, claim.time, headers.count)
@@ -45,7 +45,7 @@ class Storms(LinkRule):
         """How much a new pair of address and MAC looks made up."""
         claim, act, tenure, _ = entry
         station, asker = tenure.station, self.ledger.station(claim.headers.vlan_id, claim.headers.dst_mac)
-        if act is Act.ANSWER or (act is Act.PUSH and asker and claim.time - asker.searched_at < _STORM_MS):
+        if act is ANSWER or (act is PUSH and asker and claim.time - asker.searched_at < _STORM_MS):
             return 0  # in a storm, the request may have been skipped
         if station.since == claim.time:
             return 1 if is_invented(station.mac) else _MAKERS_WEIGHT

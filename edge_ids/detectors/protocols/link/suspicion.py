@@ -2,13 +2,22 @@
 
 import math
 
-from edge_ids.detectors.protocols.link.ledger import Act, Entry, Ledger, Tenure
+from edge_ids.detectors.protocols.link.ledger import (
+    ANNOUNCEMENT,
+    ANSWER,
+    CHECK,
+    PUSH,
+    SEARCH,
+    Entry,
+    Ledger,
+    Tenure,
+)
 from edge_ids.detectors.protocols.memory import LONG_AGO
 from edge_ids.facts.budget import WINDOW_MS
-from edge_ids.facts.neighbours import Manner
+from edge_ids.facts.neighbours import ANSWERING
 
 MEMORY_MS = 120_000
-POINTS = {Act.PUSH: 2, Act.ANSWER: 2, Act.CHECK: 1, Act.SEARCH: 1, Act.ANNOUNCEMENT: 1}
+POINTS = {PUSH: 2, ANSWER: 2, CHECK: 1, SEARCH: 1, ANNOUNCEMENT: 1}
 _BRIEFLY, _REPEATEDLY, _ON_AND_ON, _ENDLESSLY, _NEVER = 3, 6, 12, 24, math.inf
 _HANDOVER_MS = 500  # in which the last holder's packets may still arrive
 _CONVICTED_MS = 600_000
@@ -31,17 +40,17 @@ def points_needed(entry: Entry, ledger: Ledger, since: int) -> float:
     if not rivals:  # the capture began in the midst of it, or the holder has kept quiet
         return _points_without_rival(entry, ledger)
     disputed = is_disputed(tenure, rivals)
-    if act is Act.PUSH:
+    if act is PUSH:
         if of_gateway and (disputed or tenure.announced_at == LONG_AGO):  # a failover would be announced
             return _BRIEFLY
         return _REPEATEDLY if disputed or (has_other and not tenure.used) else _ENDLESSLY
-    goes_on = _goes_on(rivals, since if act is Act.ANNOUNCEMENT else tenure.since)
-    if act is Act.ANNOUNCEMENT:
+    goes_on = _goes_on(rivals, since if act is ANNOUNCEMENT else tenure.since)
+    if act is ANNOUNCEMENT:
         if goes_on and (of_gateway or has_other or not tenure.used):
             return _BRIEFLY if of_gateway else _REPEATEDLY
         return _NEVER if tenure.used else _ON_AND_ON
     # Proxy ARP, two hosts with one address, and a client behind an extender all ask and answer too.
-    is_sneaking = act is Act.CHECK and not tenure.used and tenure.announced_at == LONG_AGO
+    is_sneaking = act is CHECK and not tenure.used and tenure.announced_at == LONG_AGO
     return _REPEATEDLY if of_gateway and has_other and (goes_on or is_sneaking) else _NEVER
 
 
@@ -50,7 +59,7 @@ def _points_without_rival(entry: Entry, ledger: Ledger) -> float:
     vlan = claim.headers.vlan_id
     peer = ledger.station(vlan, claim.headers.dst_mac)
     may_be_asked = peer is not None and claim.time - peer.searched_at < WINDOW_MS  # in a skipped request
-    if tenure.used or claim.manner is not Manner.ANSWERING or may_be_asked:
+    if tenure.used or claim.manner is not ANSWERING or may_be_asked:
         return _NEVER
     if tenure.station.has_other(claim.address) and not tenure.founded:
         return _ON_AND_ON
@@ -59,7 +68,7 @@ def _points_without_rival(entry: Entry, ledger: Ledger) -> float:
     is_odd = claim.mac != claim.headers.src_mac or (
         ledger.is_gateway(vlan, claim.address, [tenure]) and not is_to_gateway
     )
-    return _ENDLESSLY if is_odd and act is Act.PUSH else _NEVER
+    return _ENDLESSLY if is_odd and act is PUSH else _NEVER
 
 
 def _goes_on(rivals: list[Tenure], since: int) -> bool:

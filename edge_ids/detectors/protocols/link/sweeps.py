@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from itertools import islice
 
 from edge_ids.batch.addresses import Address
-from edge_ids.detectors.protocols.link.ledger import Act, Entry, Ledger
+from edge_ids.detectors.protocols.link.ledger import ANSWER, SEARCH, Entry, Ledger
 from edge_ids.detectors.protocols.link.rule import LinkRule
 from edge_ids.detectors.protocols.memory import CappedTable, RecentKeys
 from edge_ids.detectors.protocols.reports import Reports
@@ -30,9 +30,9 @@ class Sweeps(LinkRule):
     def hear_claim(self, entry: Entry) -> None:
         claim, act, tenure, _ = entry
         headers, station = claim.headers, tenure.station
-        if act is Act.ANSWER and (missing := self._missing.get((headers.vlan_id, headers.dst_mac))):
+        if act is ANSWER and (missing := self._missing.get((headers.vlan_id, headers.dst_mac))):
             missing.discard(claim.address)
-        if act is not Act.SEARCH or self.ledger.is_held(headers.vlan_id, claim.peer, headers.time):
+        if act is not SEARCH or self.ledger.is_held(headers.vlan_id, claim.peer, headers.time):
             return
         # A router searches on behalf of others, and a DHCP server checks that its addresses are free.
         is_router = self.ledger.is_gateway(headers.vlan_id, claim.address, [tenure])
