@@ -77,7 +77,7 @@ def critical_differences(datasets: Sequence[DatasetResults], measure: str) -> Fi
         offset: dict[str, Any] = {"xytext": (4 * side, 0), "textcoords": "offset points"}
         axes.annotate(label, (edge, depth), ha=align, va="center", annotation_clip=False, **offset)
     for place, (low, high) in enumerate(groups):
-        axes.plot([low, high], [0.5 + 0.4 * place] * 2, **line | {"linewidth": 3.5, "color": "C0"})
+        axes.plot([low, high], [0.5 + 0.4 * place] * 2, linewidth=3.5, color="C0", clip_on=False)
     shown = min(difference, count - 1)
     axes.plot([1, 1 + shown], [-1.8, -1.8], marker="|", **line)
     note = f"CD = {difference:.2f}" + ", longer than the axis" * (shown < difference)
