@@ -42,13 +42,23 @@ def test_each_command_takes_its_flags_and_each_link_leads_somewhere(page):
 
 @pytest.mark.parametrize("name", ["README.md", "docs/detection.md", "docs/features.md"])
 def test_the_examples_on_files_run(cli, tmp_path, name):
-    """Examples that need a broker, an interface or a download are run by the tests of those commands."""
+    """Examples that need a daemon, an interface or a download are run by the tests of those commands."""
     write_demo(tmp_path / "capture.pcap", seed=0)
     (tmp_path / "manifest.csv").write_text("path,label\ncapture.pcap,ddos\n")
     flows = cli("flows", "capture.pcap", cwd=tmp_path).stdout.splitlines()
     labelled = [f"{row},{'web' if ',443,' in row else 'normal'}" for row in flows[1::10]]
     (tmp_path / "table.csv").write_text("\n".join([f"{flows[0]},class", *labelled]))
-    needs_more = {"check", "--mqtt", "--interface", "--dataset", "--scenarios"}
+    needs_more = {
+        "check",
+        "--mqtt",
+        "--interface",
+        "--dataset",
+        "--scenarios",
+        "incidents",
+        "block",
+        "mute",
+        "report",
+    }
     runnable = [each for each in commands(ROOT / name) if needs_more.isdisjoint(each)]
     assert runnable
     for arguments in runnable:
