@@ -44,7 +44,7 @@ class _Ipv6(_QuickKey, IPv6Address):
         self._hash = IPv6Address.__hash__(self)
 
 
-@lru_cache(8192)
+@lru_cache(4096)
 def address_from(packed: bytes) -> Address:
     """Of 4 or 16 bytes. Raises ValueError for any other length."""
     return _Ipv4(packed) if len(packed) == 4 else _Ipv6(packed)

@@ -279,3 +279,17 @@ def test_damaged_packets_raise_nothing_and_batches_change_nothing(medley, rng):
     pieces = [reader.read(traffic.take(slice(start, start + size))) for start in range(0, len(traffic), size)]
     assert lan.joined(pieces) == FactReader().read(traffic) != []
     assert lan.events_of(frames, batch=size) == lan.events_of(frames)
+
+
+@pytest.mark.parametrize(
+    ("lookups", "told"),
+    [
+        ([(0, "a.example"), (1, "a.example"), (2, "a.example"), (70, "a.example")], 2),
+        ([(0, "a.example"), (1, "b.example"), (2, "a.example")], 3),
+        ([(0, f"{40 * 'a'}.example"), (1, f"{40 * 'a'}.example")], 2),
+    ],
+    ids=["repeated", "a shared address", "a name that may carry data"],
+)
+def test_an_answer_is_told_again_only_if_that_may_be_news(lookups, told):
+    frames = lan.joined(lan.lookup(seconds, name, data="203.0.113.9") for seconds, name in lookups)
+    assert len(facts_in(frames, DnsAnswer)) == told

@@ -36,12 +36,9 @@ class Starvation(LinkRule):
     def __init__(self, ledger: Ledger, reports: Reports) -> None:
         super().__init__(ledger, reports)
         self._pools: CappedTable[Hashable, _Pool] = CappedTable(64)
-        self._requests: CappedTable[bytes, LeaseRequest] = CappedTable(
-            8 * _MAX_CLIENTS
-        )  # each client's first
-        self._clients: CappedTable[Hashable, tuple[_Pool, bytes]] = CappedTable(
-            8 * _MAX_CLIENTS
-        )  # by MAC and by address
+        room = 8 * _MAX_CLIENTS
+        self._requests: CappedTable[bytes, LeaseRequest] = CappedTable(room)  # each client's first
+        self._clients: CappedTable[Hashable, tuple[_Pool, bytes]] = CappedTable(room)  # by MAC and by address
 
     def _pool(self, vlan: int, version: int) -> _Pool:
         return self._pools.use((vlan, version)) or self._pools.add((vlan, version), _Pool())
