@@ -40,7 +40,7 @@ _NOT_CARGO = re.compile(
     r"|^\d+(?:-ms-\d+\.|\.sig-)"  # the key for a signed update, from Windows or nsupdate
     r"|^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\.local$"  # a browser in a call
 )
-_WHOLE_NAME = re.compile(r"\.(?:com|net|org)\.")  # before a search domain
+_WHOLE_NAME = re.compile(r"\.(?:com|net|org)\.")
 _PROVIDERS_DOTS = 3  # a suffix of so many labels is a cloud's, which gives its customers long names
 _LISTED, _LOCALHOST = ip_network("127.0.0.0/8"), ip_address("127.0.0.1")
 
@@ -90,6 +90,8 @@ class DnsTunnelDetector(FactDetector):
             return
         domain = _carrier(name)
         if domain is None or (is_everyday and not _may_be_cargo(name.removesuffix(domain))):
+            return
+        if is_everyday and _has_search_domain(name, domain):
             return
         channel = self._channel(question.headers, domain)
         cargo = _new_labels(channel, name.removesuffix(domain))
@@ -170,15 +172,18 @@ class DnsTunnelDetector(FactDetector):
 def _carrier(name: str) -> str | None:
     """The domain that a name would carry data to: empty for a tunnel that talks straight to its server."""
     domain = registered_domain(name)
-    if domain in KNOWN_CARRIERS:
-        return None
-    before_domain = name[: len(name) - len(domain) + len("com.")]
-    if len(name) < _VERY_LONG and (_NOT_CARGO.search(name) or _WHOLE_NAME.search(before_domain)):
+    if domain in KNOWN_CARRIERS or (len(name) < _VERY_LONG and _NOT_CARGO.search(name)):
         return None
     is_data = (len(domain) > _LONGEST_DOMAIN and domain.count(".") < _PROVIDERS_DOTS) or (
         len(domain) > _LONGEST_PRIVATE_DOMAIN and not has_public_suffix(domain)
     )
     return "" if is_data else domain
+
+
+def _has_search_domain(name: str, domain: str) -> bool:
+    """A tunnel's names may have one too, but its look-ups of addresses are then also made without it."""
+    end = len(name) - len(domain) + len("com.")  # the suffix may seem to be part of the domain
+    return len(name) < _VERY_LONG and bool(_WHOLE_NAME.search(name, 0, end))
 
 
 def _may_be_cargo(labels: str) -> bool:

