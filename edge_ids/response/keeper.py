@@ -11,32 +11,17 @@ from edge_ids.pipeline import Pipeline
 from edge_ids.response.automatic import AutomaticBlocks
 from edge_ids.response.evidence import EvidenceCollector
 from edge_ids.response.muting import Muting
+from edge_ids.response.saving import Saving
 from edge_ids.response.stored_incident import stored_incident
 from edge_ids.settings import Settings
 from edge_ids.site.allowance import Allowance
-from edge_ids.site.device import DAY_MS, HOUR_MS, MINUTE_MS, Device
-from edge_ids.site.store import history, inventory
+from edge_ids.site.device import DAY_MS, MINUTE_MS
+from edge_ids.site.store import history
 from edge_ids.site.store.database import as_text
 from edge_ids.site.store.writer import Limits, Writer
 
 _START_SECONDS, _FLUSH_SECONDS = 5, 600  # the longest waits for the disk
-_PROMPT_MS, _FIRST_SAVE_MS = 1000, 5000
-_OVERLAP_MS = 1000  # by which a recording may begin before the end of the one that it continues
-
-
-class _Schedule:
-    """Often just after a start, when there is most to lose, and then ever more seldom."""
-
-    def __init__(self, longest_ms: int) -> None:
-        self._longest_ms, self._gap_ms = longest_ms, _FIRST_SAVE_MS
-        self._last: int | None = None
-
-    def is_due(self, now: int) -> bool:
-        self._last = now if self._last is None else self._last
-        if now < self._last + self._gap_ms:
-            return False
-        self._last, self._gap_ms = now, min(self._gap_ms * 3 // 2, self._longest_ms)
-        return True
+_LOOK_MS = 1000  # between two looks for what to save
 
 
 class Keeper:
@@ -52,13 +37,9 @@ class Keeper:
         self._evidence: EvidenceCollector | None = None
         self._alerted_at: dict[str, int] = {}  # of the open incidents
         self._left_open: list[Record] = []
-        self._has_recalled = self._goes_back = False
-        self._learned: dict[str, int] = {}  # by device, at the last look
-        self._noted: object = None
-        self._now = self._revision = self._rebuilds = self._soon = 0
-        self._prompt_saves = Allowance(burst=30, every_ms=10_000)
+        self._saving: Saving | None = None
+        self._now = self._next_look = 0
         self._count_saves = Allowance(burst=10, every_ms=5 * MINUTE_MS)
-        self._notes, self._tallies = _Schedule(5 * MINUTE_MS), _Schedule(HOUR_MS)
         self.reconfigure(settings, recorder)
         writer.has_tried.wait(_START_SECONDS)
         if recording:
@@ -67,14 +48,13 @@ class Keeper:
             self._take_over()
 
     def begin(self, time: int) -> None:
-        """Before a recording's first packets. What was learned later than these must not judge them."""
-        recalled = self._writer.recalled
-        if recalled and self._recorder.wall_time(time) < recalled.time - _OVERLAP_MS:
-            self._writer.recalled, self._goes_back = replace(recalled, devices=[], memory={}), True
-        self._take_over()
+        """Before a recording's first packets."""
+        self._take_over(time)
 
     def reconfigure(self, settings: Settings, recorder: Recorder) -> None:
-        self._sensor, self._recorder, self._writer.limits = settings.sensor, recorder, _limits(settings)
+        self._recorder, self._writer.limits = recorder, _limits(settings)
+        if self._saving:
+            self._saving.recorder = recorder
         if self._blocks:
             self._blocks.reconfigure(settings)
         if not settings.evidence_megabytes:
@@ -106,10 +86,8 @@ class Keeper:
             events = self._blocks.release(events)
         self._save_incidents(events)
         self._muting.save_counts()
-        if self._has_recalled and self._now:
-            self._save_devices(urgent_only=False)
-            if not self._goes_back:
-                self._save_notes()
+        if self._saving and self._now:
+            self._saving.save_all(self._now)
         if self._recording:
             self.flush()
         return events
@@ -138,13 +116,11 @@ class Keeper:
     def close(self) -> None:
         self._writer.close()
 
-    def _take_over(self) -> None:
+    def _take_over(self, begins: int | None = None) -> None:
         """A store that could not be read at the start is taken over as soon as it can."""
         if recalled := self._writer.recalled:
-            self._writer.recalled, self._has_recalled = None, True
-            self._devices.restore(recalled.devices)
-            self._learned = {device.key: _learned(device) for device in self._devices}
-            self._pipeline.recall(recalled.memory)
+            self._writer.recalled = None
+            self._saving = Saving(self._pipeline, self._writer, self._recorder, recalled, begins)
             self._left_open = recalled.endings
             if ids := [ending.get("incident_id", "") for ending in recalled.endings]:
                 self._writer.put("left open", partial(history.end, incident_ids=ids))
@@ -170,66 +146,13 @@ class Keeper:
                 self._devices.changed(source, urgent=True)  # it is about to be looked up
 
     def _save_what_is_due(self, now: int) -> None:
-        if not self._has_recalled:  # or a fresh start would be written over all that was learned
+        if now < self._next_look:
             return
-        if self._rebuilds != self._writer.rebuilds:
-            self._rebuilds, self._noted = self._writer.rebuilds, None
-            for device in self._devices:
-                self._devices.changed(device, urgent=True)
-        if self._tallies.is_due(now):
-            self._save_devices(urgent_only=False)
-        if self._notes.is_due(now):
-            self._save_new_habits()
-            if (noted := (self._pipeline.counters(), self._devices.now)) != self._noted:
-                self._noted = noted
-                self._save_notes()
-        if now >= self._soon:
-            self._soon = now + _PROMPT_MS
-            if self._devices.revision != self._revision and self._prompt_saves.take(now):
-                self._save_devices(urgent_only=True)
-            if self._muting.has_counted() and self._count_saves.take(now):
-                self._muting.save_counts()
-
-    def _save_new_habits(self) -> None:
-        """Every active device has new times and byte counts, which can wait. Few have learned anything."""
-        earlier, self._learned = self._learned, {device.key: _learned(device) for device in self._devices}
-        for device in self._devices:
-            if self._learned[device.key] != earlier.get(device.key):
-                self._devices.changed(device, urgent=True)
-        self._save_devices(urgent_only=True)
-
-    def _save_devices(self, urgent_only: bool) -> None:
-        self._revision = self._devices.revision
-        changes = self._devices.take_changes(self._recorder.wall_time, urgent_only)
-        save = inventory.save_if_longer_known if self._goes_back else inventory.save_device
-        for key in () if self._goes_back else changes.removed:
-            self._writer.put(("device", key), partial(inventory.remove_device, key=key))
-        for device in changes.devices:
-            self._writer.put(("device", device.key), partial(save, device=device))
-
-    def _save_notes(self) -> None:
-        calendar = self._recorder.wall_time
-        if not self._recording:  # recordings of any years may be kept side by side
-            self._writer.now = calendar(self._now)
-        note = inventory.SensorNote(
-            sensor=self._sensor,
-            recording=self._recording,
-            time=calendar(self._now),
-            counters=dict(self._pipeline.counters()),
-            last_seen={
-                each.key: calendar(each.last_seen)
-                for each in self._devices
-                if each.proven and 0 <= self._now - each.last_seen < HOUR_MS
-            },
-        )
-        self._writer.put("note", partial(inventory.save_sensor_note, note=note))
-        self._writer.put("memory", partial(inventory.save_memory, memory=self._pipeline.remember()))
-
-
-def _learned(device: Device) -> int:
-    """Changes when the device's habits do."""
-    contacts = tuple((each.server, each.protocol, each.port, each.is_habit) for each in device.contacts)
-    return hash((contacts, device.settled or device.steady_hours, device.volume.earlier_days))
+        self._next_look = now + _LOOK_MS
+        if self._saving:
+            self._saving.save_what_is_due(now)
+        if self._muting.has_counted() and self._count_saves.take(now):
+            self._muting.save_counts()
 
 
 def _limits(settings: Settings) -> Limits:
