@@ -140,6 +140,7 @@ class Observer:
                 "flows": meter.flows,
                 "active_flows": meter.active,
                 "evicted_flows": meter.evicted,
+                "forgotten_keys": self._reach.evicted,
                 "thinned_flows": self._thinning.thinned if self._thinning else 0,
                 "dissected_flows": self.labels.dissected,
                 "undissected_packets": self.labels.skipped,

@@ -37,7 +37,7 @@ class FloodDetector(Detector):
     def inspect(self, seen: Observation) -> Iterator[Evidence]:
         flows, reach = seen.flows, seen.reach
         if len(seen.thinned.sums):
-            clues = clues_of(seen.thinned.sums, DETAIL, _MEMORY_SECONDS)
+            clues = clues_of(seen.thinned.sums, float(DETAIL), _MEMORY_SECONDS)
             clues["flows"], clues["traits"] = seen.thinned.counts, clues["traits"] & ~np.uint16(NEW) | SUM
             yield Evidence(FLOOD, clues)
         unheard = flows["dst_packets"] == 0

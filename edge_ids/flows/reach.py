@@ -10,7 +10,7 @@ import numpy as np
 from edge_ids.batch.addresses import network_words
 from edge_ids.batch.arrays import Array, join_records
 from edge_ids.batch.hashing import hash_host, hash_pair, mix
-from edge_ids.batch.windows import Windows, crowded
+from edge_ids.batch.windows import Visit, Windows, crowded
 from edge_ids.decode.packets import TCP, UDP
 from edge_ids.flows import snapshots, traits
 from edge_ids.flows.dissection.categories import Category
@@ -22,10 +22,28 @@ _FEW_PACKETS, _FEW_TRIES, _SEVERAL = 6, 4.5, 2.5
 _BULKY_BYTES = 600
 _DEAD_SERVERS = 40  # on the internet, that an honest client may fail on at one port
 _ROLE_SECONDS, _PEER_PORTS = 600.0, 16
-_SOUGHT = np.zeros(1 << 16, bool)  # logins, file shares, databases, desktops, ADB and routers' management
-_SOUGHT[[21, 22, 23, 139, 445, 1433, 2222, 2323, 3306, 3389, 5555, 5900, 6379, 7547, 8291, 37215, 52869]] = (
-    True
-)
+# Logins, file shares, databases, desktops, ADB, and the management of routers and cameras.
+_SOUGHT_PORTS = [
+    21,
+    22,
+    23,
+    139,
+    445,
+    1433,
+    2222,
+    2323,
+    3306,
+    3389,
+    5555,
+    5900,
+    6379,
+    7547,
+    8291,
+    37215,
+    52869,
+]
+_SOUGHT = np.zeros(1 << 16, bool)
+_SOUGHT[_SOUGHT_PORTS] = True
 _MAX_REMEMBERED, _HASTY = 2048, 30
 _CONNECTED = 16_384  # keys of the tables that have far fewer than there are flows
 _REMEMBERED = (
@@ -39,13 +57,13 @@ class Reach:
     """For each snapshot. Counts fade, include the snapshot itself, and are 0 for all but a flow's first."""
 
     failed: Array  # its source got no service, or asked for none
+    excused: Array  # the source has good reason to fail on many hosts
     novelty: Array  # 1 if the source had not tried this port of this target in hours, and less if it had
     tries: Array  # flows to it in the last seconds
     ports: Array  # that the source has newly failed on at this target, in the last minute and in hours
     ports_long: Array
     hosts: Array  # that it has newly failed on at this port, likewise
     hosts_long: Array
-    excused: Array  # the source has good reason to fail on many hosts
 
     @property
     def tries_many_ports(self) -> Array:
@@ -71,19 +89,21 @@ class ReachWindows:
         self._roles = Windows(_CONNECTED)
         self._probes = NO_FLOWS
 
+    @property
+    def evicted(self) -> int:
+        return sum(each.evicted for each in (self._services, self._pairs, self._sweeps, self._roles))
+
     def update(self, flows: Flows, local: Array, one_sided: bool) -> Reach:
         """`local` says whether each target is in the home network."""
         counts = np.zeros((6, len(flows)), np.float32)
         failed, excused = np.zeros((2, len(flows)), bool)
         opening = snapshots.is_new(flows) & (~traits.is_multicast(flows) | traits.is_ping(flows))
-        opening |= (
-            flows["src_port"] == traits.DHCP_SERVER_PORT
-        )  # which often answers in one endless broadcast
+        opening |= flows["src_port"] == traits.DHCP_SERVER_PORT  # often one endless broadcast
         if len(rows := np.flatnonzero(opening)):
             new = flows if len(rows) == len(flows) else flows.take(rows)
             failed[rows] = _has_failed(new, one_sided)
             counts[:, rows], excused[rows] = self._count(new, failed[rows], local[rows])
-        reach = Reach(failed, *counts, excused)
+        reach = Reach(failed, excused, *counts)
         if failed.any():
             slow = reach.is_scanning & ~excused & (reach.novelty > 0.5) & (reach.ports + reach.hosts < _HASTY)
             if slow.any():
@@ -121,33 +141,41 @@ class ReachWindows:
                 visit.add(each, ports)["ports"] for each in (SOON_SECONDS, LONG_SECONDS)
             )
 
-        sweep = mix(source, service.astype(np.uint64) << np.uint64(1) | local)
-        if (pings := traits.is_ping(flows)).any():  # a client pings servers all over; a sweep, neighbours
-            sweep[pings] = mix(
-                sweep[pings], hash_host(network_words(flows.compress(pings), "dst_ip", 22, 64), "dst_ip")
-            )
-        visit = self._sweeps.visit(sweep, time, expendable)
-        unexplained = local | (flows["resolved"] == 0)
+        pings = traits.is_ping(flows)
+        visit = self._sweeps.visit(_sweep_keys(flows, source, local, pings), time, expendable)
+        looked_up = ~local & (flows["resolved"] != 0)
         monitoring = pings & (flows["dst_packets"] > 0) & (flows["src_payload"] > 0)  # scanners send none
         worth = np.where(monitoring, 1 / 3, flows["src_payload"] < _BULKY_BYTES)
-        series = {"hosts": novelty * failed * unexplained * worth, "served": novelty * ~failed}
+        series = {"hosts": novelty * (failed & ~looked_up) * worth, "served": novelty * ~failed}
         soon, long = (visit.add(each, series) for each in (SOON_SECONDS, LONG_SECONDS))
         counts[4], counts[5] = soon["hosts"], long["hosts"]
-        served = (long["served"] > long["hosts"] / 2) & (soon["served"] > soon["hosts"] / 2 - 1)
+
+        served = ~local & (long["served"] > long["hosts"] / 2) & (soon["served"] > soon["hosts"] / 2 - 1)
         ordinary = ~local & ~is_sought(flows) & ~pings
-        peers = ordinary & (flows["dst_port"] > 1024)
-        sharing = np.where(
-            flows["category"] == Category.PEER_TO_PEER, 1, visit.novelty(_ROLE_SECONDS) / _PEER_PORTS
-        )
-        # A peer-to-peer client's peers come and go, and a DHCP server pings an address before it offers it.
-        roles = {"sharing": sharing * peers, "leasing": flows["src_port"] == traits.DHCP_SERVER_PORT}
-        excused = ~local & (served | ~unexplained) | ordinary & (long["hosts"] < _DEAD_SERVERS)
-        excused &= failed
-        if len(rows := np.flatnonzero(peers | pings | roles["leasing"])):
-            visit = self._roles.visit(source[rows], time[rows], expendable[rows])
-            sums = visit.add(_ROLE_SECONDS, {name: amounts[rows] for name, amounts in roles.items()})
-            excused[rows] |= np.where(pings[rows], sums["leasing"], sums["sharing"]) > 0.5
+        excused = failed & (served | looked_up | ordinary & (long["hosts"] < _DEAD_SERVERS))
+        excused |= self._has_role(flows, source, ordinary, pings, visit)
         return counts, excused & ~traits.is_crafted(flows)
+
+    def _has_role(self, flows: Flows, source: Array, ordinary: Array, pings: Array, sweeps: Visit) -> Array:
+        """A peer-to-peer client's peers come and go, and a DHCP server pings what it is about to offer."""
+        peers, leasing = ordinary & (flows["dst_port"] > 1024), flows["src_port"] == traits.DHCP_SERVER_PORT
+        has_role = np.zeros(len(flows), bool)
+        if len(rows := np.flatnonzero(peers | pings | leasing)):
+            named = flows["category"] == Category.PEER_TO_PEER
+            sharing = peers * np.where(named, 1, sweeps.novelty(_ROLE_SECONDS) / _PEER_PORTS)
+            visit = self._roles.visit(source[rows], flows["time"][rows], np.zeros(len(rows), bool))
+            sums = visit.add(_ROLE_SECONDS, {"sharing": sharing[rows], "leasing": leasing[rows]})
+            has_role[rows] = np.where(pings[rows], sums["leasing"], sums["sharing"]) > 0.5
+        return has_role
+
+
+def _sweep_keys(flows: Flows, source: Array, local: Array, pings: Array) -> Array:
+    """A source and a port; for pings a network too, since an honest client pings servers all over."""
+    keys = mix(source, snapshots.service(flows).astype(np.uint64) << np.uint64(1) | local)
+    if pings.any():
+        networks = network_words(flows.compress(pings), "dst_ip", 22, 64)
+        keys[pings] = mix(keys[pings], hash_host(networks, "dst_ip"))
+    return keys
 
 
 def is_sought(flows: Flows) -> Array:
