@@ -23,7 +23,8 @@ def printed(tmp_path, name, *arguments):
 @pytest.mark.parametrize("name", ["own", "flows", "captures"])
 def test_all_of_the_metadata_is_still_there(tmp_path, name):
     now, then = printed(tmp_path, name, "inspect"), json.loads((FOLDER / f"{name}.inspect.json").read_text())
-    assert then.pop("training").items() <= now["training"].items()
+    for record in ("training", "thresholds"):
+        assert then.pop(record).items() <= now[record].items()
     assert then.items() <= now.items()
     assert (now["daemon_refusal"] is None) == (name != "own")
 
