@@ -33,7 +33,7 @@ from selection.data.manifest import Capture, read_manifest
 from selection.models.classifiers import BOOSTED_TREES
 from selection.scenarios import SCENARIOS, everyday, write_scenario
 from selection.scenarios.pcap import EPOCH, address_of
-from selection.scenarios.site import Site
+from selection.scenarios.site import Scene
 
 Outcome = dict[str, Any]
 _CLIENTS, _HEAD_START_SECONDS = 6, 30
@@ -128,7 +128,7 @@ def bystanders(manifest: Path) -> None:
 
 def _add_clients(attack: Capture, target: str, seconds: float, path: Path, seed: int) -> None:
     """The clients are the target's neighbours, and start before the attack does."""
-    site = Site(np.random.default_rng(seed), seconds + _HEAD_START_SECONDS)
+    site = Scene(np.random.default_rng(seed), seconds + _HEAD_START_SECONDS)
     address, clients = ipaddress.ip_address(target), site.devices(_CLIENTS)
     everyday.use_service(site, site.broker, clients)
     generated, moved = path.with_suffix(".clients"), path.with_suffix(".moved")

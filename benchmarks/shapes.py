@@ -16,7 +16,7 @@ from benchmarks.harness import Bench
 from benchmarks.messages import arp_exchange, handshake, lookup, write_frames
 from edge_ids.decode.packets import SYN, TCP, UDP
 from selection.scenarios.pcap import write_pcap
-from selection.scenarios.traffic import Conversations, Traffic
+from selection.scenarios.traffic import Conversations, PacketScript
 
 _HOME, _INTERNET = 10 << 24, 23 << 24
 _WEEK_SECONDS = 7 * 86_400
@@ -35,7 +35,7 @@ def _talk(conversations: Conversations, exchanges: int) -> None:
 
 
 def _sessions(
-    traffic: Traffic, flows: int, clients: int, servers: int, seconds: float, exchanges: int
+    traffic: PacketScript, flows: int, clients: int, servers: int, seconds: float, exchanges: int
 ) -> None:
     rng = traffic.rng
     server = rng.integers(servers, size=flows)
@@ -44,7 +44,7 @@ def _sessions(
     _talk(traffic.open(rng.uniform(0, seconds, flows), client, _INTERNET + server, ports), exchanges)
 
 
-def _spoofed_flood(traffic: Traffic, packets: int, seconds: float) -> None:
+def _spoofed_flood(traffic: PacketScript, packets: int, seconds: float) -> None:
     rng = traffic.rng
     traffic.add(
         time=rng.uniform(0, seconds, packets),
@@ -57,7 +57,7 @@ def _spoofed_flood(traffic: Traffic, packets: int, seconds: float) -> None:
     )
 
 
-def _floods_and_scans(traffic: Traffic, packets: int) -> None:
+def _floods_and_scans(traffic: PacketScript, packets: int) -> None:
     """20,000 packets a second: half a spoofed flood, a quarter port scans, a quarter host sweeps."""
     rng, seconds, count = traffic.rng, packets / 20_000, packets // 4
     _spoofed_flood(traffic, 2 * count, seconds)
@@ -67,14 +67,14 @@ def _floods_and_scans(traffic: Traffic, packets: int) -> None:
         traffic.open(rng.uniform(0, seconds, count), scanner, target, port).packet(SYN)
 
 
-def _huge_flows(traffic: Traffic) -> None:
+def _huge_flows(traffic: PacketScript) -> None:
     hosts = np.arange(1, 5)
     downloads = traffic.open(np.zeros(4), _HOME + hosts, _INTERNET + hosts, 443)
     downloads.segment, downloads.bytes_a_second = 1448, 2e6
     downloads.connect().send(240_000_000, back=True).close()
 
 
-def _sparse_week(traffic: Traffic) -> None:
+def _sparse_week(traffic: PacketScript) -> None:
     """Twenty devices that report every five minutes, each time with a DNS lookup."""
     rng = traffic.rng
     device = np.arange(20).repeat(_WEEK_SECONDS // 300)
@@ -119,9 +119,9 @@ class Shape:
     write: Callable[[Bench, Path], None]
 
 
-def _generated(title: str, fill: Callable[[Traffic], None], ipv6: bool = False) -> Shape:
+def _generated(title: str, fill: Callable[[PacketScript], None], ipv6: bool = False) -> Shape:
     def write(_: Bench, path: Path) -> None:
-        traffic = Traffic(np.random.default_rng(0))
+        traffic = PacketScript(np.random.default_rng(0))
         fill(traffic)
         write_pcap(path, traffic.packets(), ipv6, numbered=True)
 

@@ -15,7 +15,7 @@ from edge_ids.settings import Settings, values
 from edge_ids.site.store import decisions, history, inventory
 from edge_ids.site.store.database import opened
 from edge_ids.site.store.evidence_files import read_evidence
-from edge_ids.site.store.history import Selection
+from edge_ids.site.store.history import HistoryFilter
 
 _ROWS_SHOWN = 100
 
@@ -59,7 +59,7 @@ def command(
     if typed is not None and (as_json or not pcap):
         _explain(settings.state_dir, typed, as_json)
     elif typed is None:
-        selection = Selection(since or 0, attack_class and attack_class.strip(), only_open)
+        selection = HistoryFilter(since or 0, attack_class and attack_class.strip(), only_open)
         _list(
             settings.state_dir,
             selection,
@@ -70,11 +70,15 @@ def command(
 
 
 def _list(
-    state_dir: Path, selection: Selection, device: str | None, limit: int | None, as_json: bool
+    state_dir: Path, selection: HistoryFilter, device: str | None, limit: int | None, as_json: bool
 ) -> None:
     with opened(state_dir) as database:
         name = selection.attack_class
-        if name and name.lower() not in ATTACK_CLASSES and not history.count(database, Selection(0, name)):
+        if (
+            name
+            and name.lower() not in ATTACK_CLASSES
+            and not history.count(database, HistoryFilter(0, name))
+        ):
             raise EdgeIdsError(
                 f"There is no class {name!r}; {values.suggestion(name.lower(), ATTACK_CLASSES)}"
             )

@@ -8,7 +8,7 @@ import numpy as np
 from edge_ids.batch.arrays import Array, Columns
 from edge_ids.batch.windows import Windows
 from edge_ids.features.flow import ratio
-from edge_ids.features.scopes import SCOPES, FlowColumns, ScopedFlows, Table
+from edge_ids.features.scopes import SCOPES, FlowColumns, ScopedFlows, ScopeTable
 from edge_ids.features.series import SERIES
 
 HORIZONS = {"short": 5.0, "long": 300.0}
@@ -79,22 +79,22 @@ _MEASURES = {
     ),
 }
 _OFFERED = {
-    (Table("source"), "short"): "flows hosts",
-    (Table("source"), "long"): "flows bytes hosts failed unanswered refused",
+    (ScopeTable("source"), "short"): "flows hosts",
+    (ScopeTable("source"), "long"): "flows bytes hosts failed unanswered refused",
     (
-        Table("target"),
+        ScopeTable("target"),
         "short",
     ): "flows packets bytes sources unanswered replies held futile_flows futile_packets",
-    (Table("target"), "long"): "flows sources unanswered futile logins",
-    (Table("pair"), "short"): "flows packets ports",
-    (Table("pair"), "long"): "ports failed unanswered refused malformed probes",
-    (Table("pair", futile_only=True), "long"): "futile futile_known crafted",
-    (Table("service"), "short"): "flows packets bytes",
-    (Table("service"), "long"): "flows packets unanswered brief held open logins half_open "
+    (ScopeTable("target"), "long"): "flows sources unanswered futile logins",
+    (ScopeTable("pair"), "short"): "flows packets ports",
+    (ScopeTable("pair"), "long"): "ports failed unanswered refused malformed probes",
+    (ScopeTable("pair", futile_only=True), "long"): "futile futile_known crafted",
+    (ScopeTable("service"), "short"): "flows packets bytes",
+    (ScopeTable("service"), "long"): "flows packets unanswered brief held open logins half_open "
     "mean_payload reply_payload interval irregularity",
-    (Table("reverse"), "short"): "opened",
-    (Table("sweep"), "short"): "targets",
-    (Table("sweep"), "long"): "targets failed unanswered futile futile_share",
+    (ScopeTable("reverse"), "short"): "opened",
+    (ScopeTable("sweep"), "short"): "targets",
+    (ScopeTable("sweep"), "long"): "targets failed unanswered futile futile_share",
 }
 
 
@@ -103,7 +103,7 @@ class HostFeature:
     name: str
     unit: str
     meaning: str
-    table: Table
+    table: ScopeTable
     horizon: float
     measure: Measure
 
@@ -118,7 +118,7 @@ class HostFeature:
         return self.measure.rises_with_harm
 
 
-def _host_feature(table: Table, word: str, span: str) -> HostFeature:
+def _host_feature(table: ScopeTable, word: str, span: str) -> HostFeature:
     measure, horizon = _MEASURES[word], HORIZONS[span]
     meaning = f"{measure.meaning} {SCOPES[table.scope]}, fading over {horizon:.0f} s"
     meaning += "; 0 unless this flow is futile" if table.futile_only else ""
@@ -144,11 +144,11 @@ class HostWindows:
 
     def __init__(self, names: Sequence[str]) -> None:
         self._features = [HOST_FEATURES[name] for name in names]
-        self._series: dict[tuple[Table, float], dict[str, None]] = {}
+        self._series: dict[tuple[ScopeTable, float], dict[str, None]] = {}
         for feature in self._features:
             wanted = self._series.setdefault((feature.table, feature.horizon), {})
             wanted.update(dict.fromkeys(name for name in feature.measure.series if name != UPWARD))
-        self._windows: dict[Table, Windows] = {}
+        self._windows: dict[ScopeTable, Windows] = {}
 
     @property
     def evicted(self) -> int:

@@ -22,7 +22,7 @@ SCOPES = {
 }
 
 
-class Table(NamedTuple):
+class ScopeTable(NamedTuple):
     """A table for futile flows alone costs almost nothing while a network is in order."""
 
     scope: str
@@ -43,13 +43,13 @@ class FlowColumns(dict[str, Array]):
 class ScopedFlows:
     """One batch of snapshots and its visits to the tables, each made when first needed."""
 
-    def __init__(self, columns: FlowColumns, tables: dict[Table, Windows]) -> None:
+    def __init__(self, columns: FlowColumns, tables: dict[ScopeTable, Windows]) -> None:
         self.columns, flows = columns, columns.flows
         self.new = snapshots.is_new(flows)
         self._tables = tables
         self._src, self._dst = hash_host(flows, "src_ip"), hash_host(flows, "dst_ip")
         self._service = snapshots.service(flows)
-        self._visits: dict[Table, Visit] = {}
+        self._visits: dict[ScopeTable, Visit] = {}
         self._novelties: dict[tuple[str, float], Array] = {}
 
     @cached_property
@@ -64,15 +64,15 @@ class ScopedFlows:
     @cached_property
     def since_previous_flow(self) -> Array:
         """For new flows, milliseconds since the last new flow to the same service."""
-        return self._visit(Table("service")).since_mark(self.new)
+        return self._visit(ScopeTable("service")).since_mark(self.new)
 
     def novelty(self, scope: str, horizon: float) -> Array:
         """1 for a key that is new to the scope, and near 0 for one that was just seen."""
         if (scope, horizon) not in self._novelties:
-            self._novelties[scope, horizon] = self._visit(Table(scope)).novelty(horizon)
+            self._novelties[scope, horizon] = self._visit(ScopeTable(scope)).novelty(horizon)
         return self._novelties[scope, horizon]
 
-    def add(self, table: Table, horizon: float, amounts: Columns) -> Columns:
+    def add(self, table: ScopeTable, horizon: float, amounts: Columns) -> Columns:
         """Each series' faded sum as it stood at each row, and 0 at the rows that the table does not take."""
         if not table.futile_only or self.futile.all():
             return self._visit(table).add(horizon, amounts)
@@ -83,7 +83,7 @@ class ScopedFlows:
                 sums[name][rows] = series
         return sums
 
-    def _visit(self, table: Table) -> Visit:
+    def _visit(self, table: ScopeTable) -> Visit:
         if table not in self._visits:
             if table not in self._tables:
                 self._tables[table] = Windows()

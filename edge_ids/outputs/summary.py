@@ -3,7 +3,7 @@
 import msgspec
 
 from edge_ids.outputs.eve import Record
-from edge_ids.outputs.table import Parties, printable
+from edge_ids.outputs.table import PartyWords, printable
 
 _MOST_LETTERS = 250
 
@@ -21,7 +21,7 @@ class Summary(msgspec.Struct):
 def summarize(alert: Record) -> Summary:
     """Checks the types too, as the alert may come from a broker."""
     details = {name: texts[0] for name, texts in alert["alert"]["metadata"].items()}
-    parties = Parties.of(alert)
+    parties = PartyWords.of(alert)
     source = f"{details['src_name']} ({parties.source})" if "src_name" in details else parties.source
     target = f"{details['dest_name']} ({parties.target})" if "dest_name" in details else parties.target
     title = f"{alert['alert']['signature'].removeprefix('EDGE-IDS ')}: {source} to {target}"

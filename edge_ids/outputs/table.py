@@ -14,7 +14,7 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
-class Parties(NamedTuple):
+class PartyWords(NamedTuple):
     """Who did what to whom, in words."""
 
     source: str
@@ -40,7 +40,7 @@ class Parties(NamedTuple):
 def row(alert: Record) -> str:
     """One EVE alert as a line."""
     details = alert["alert"]["metadata"]
-    source, target, reason = Parties.of(alert)
+    source, target, reason = PartyWords.of(alert)
     sender = [*details.get("src_name", ()), alert.get("ether", {}).get("src_mac")]
     known = {
         "from": " at ".join(filter(None, sender)),

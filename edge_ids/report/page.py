@@ -17,7 +17,7 @@ from edge_ids.report.timeline import COLUMNS, timeline
 from edge_ids.site.device import DAY_MS, Contact, Device
 from edge_ids.site.store import decisions, history, inventory
 from edge_ids.site.store.database import opened
-from edge_ids.site.store.history import Selection
+from edge_ids.site.store.history import HistoryFilter
 from edge_ids.site.vendors import vendor_of
 
 MAX_INCIDENTS = 300  # of the open ones, and as many of the rest
@@ -26,7 +26,7 @@ MAX_CONTACTS = 16_384  # over all devices, so that a phone can still open the pa
 
 def page(state_dir: Path, since: int | None, health: Report | None = None, silence: str = "") -> str:
     """`health` is the running daemon's. `silence` says why there is none."""
-    selection = Selection(since or 0)
+    selection = HistoryFilter(since or 0)
     with opened(state_dir) as database:
         note, devices = inventory.sensor_note(database), inventory.devices(database)
         outlines = history.outlines(database, selection)

@@ -13,7 +13,7 @@ from edge_ids.site.device import Device
 from edge_ids.site.store import history
 from edge_ids.site.store.database import Database
 from edge_ids.site.store.decisions import Block, Mute, now
-from edge_ids.site.store.history import Selection, StoredIncident
+from edge_ids.site.store.history import HistoryFilter, StoredIncident
 
 NO_ADDRESS = "0.0.0.0"
 
@@ -25,12 +25,12 @@ class Host(NamedTuple):
     mac: str | None = None
     device: Device | None = None
 
-    def incidents(self) -> Selection:
+    def incidents(self) -> HistoryFilter:
         """A router's MAC is on the packets of all hosts behind it, so it goes by its addresses."""
         typed, device = (self.address,) if self.address else (), self.device
         if device and (device.router or not device.mac):
-            return Selection(addresses=(*typed, *device.addresses))
-        return Selection(mac=device.mac if device else self.mac, addresses=typed)
+            return HistoryFilter(addresses=(*typed, *device.addresses))
+        return HistoryFilter(mac=device.mac if device else self.mac, addresses=typed)
 
 
 def find_host(devices: Sequence[Device], typed: str) -> Host | None:

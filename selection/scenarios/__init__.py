@@ -14,7 +14,7 @@ from selection.scenarios.attacks import ATTACKS, ATTACKS_BY_SHAPE
 from selection.scenarios.attacks.parties import Parties
 from selection.scenarios.lookalikes import LOOKALIKES
 from selection.scenarios.pcap import address_of
-from selection.scenarios.site import Site
+from selection.scenarios.site import Scene
 
 EVERYDAY = "everyday"
 BENIGN_SCENARIOS = (EVERYDAY, *LOOKALIKES)
@@ -24,7 +24,7 @@ SCENARIOS = (*BENIGN_SCENARIOS, *ATTACKS)
 def write_scenario(folder: Path, name: str, seed: int, number: int = 0) -> Capture:
     """Write one of SCENARIOS, amid other traffic. Each seed and number gives other rates, sizes and hosts."""
     rng = np.random.default_rng([seed, number, zlib.crc32(name.encode())])
-    site = Site(rng, seconds=float(np.exp(rng.uniform(np.log(60), np.log(1800)))))
+    site = Scene(rng, seconds=float(np.exp(rng.uniform(np.log(60), np.log(1800)))))
     label, parties = NORMAL, Parties(None, None)
     if name in ATTACKS:
         label, attack = ATTACKS[name]

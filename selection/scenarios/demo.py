@@ -9,7 +9,7 @@ from selection.scenarios.attacks import ATTACKS
 from selection.scenarios.link import take_lease
 from selection.scenarios.lookalikes import LOOKALIKES
 from selection.scenarios.pcap import address_of
-from selection.scenarios.site import Site
+from selection.scenarios.site import Scene
 
 _ATTACKS = (
     *("tcp_port_scan", "arp_sweep", "password_guessing", "distributed_syn_flood", "slow_exhaustion"),
@@ -35,7 +35,7 @@ _DEVICES = {
 
 def write_demo(path: Path, seed: int) -> list[str]:
     """Returns a line on each attack."""
-    site = Site(np.random.default_rng(seed), seconds=600)
+    site = Scene(np.random.default_rng(seed), seconds=600)
     for number, (name, maker) in enumerate(_DEVICES.items()):
         device = site.first_device + number
         site.makers[device] = maker
@@ -59,7 +59,7 @@ def write_demo(path: Path, seed: int) -> list[str]:
     return lines
 
 
-def _report_to_cloud(site: Site, device: int, domain: str) -> None:
+def _report_to_cloud(site: Scene, device: int, domain: str) -> None:
     server, times = (
         everyday.cloud_server(site, device, domain),
         2 + site.throughout(site.between(30, 120), 0.5),

@@ -7,11 +7,11 @@ from edge_ids.batch.arrays import Array
 from edge_ids.decode.packets import ACK, ICMP, UDP
 from selection.scenarios import messages
 from selection.scenarios.pcap import address_of
-from selection.scenarios.site import BROADCAST, ECHO_REPLY, ECHO_REQUEST, MDNS_GROUP, SSDP_GROUP, Site
+from selection.scenarios.site import BROADCAST, ECHO_REPLY, ECHO_REQUEST, MDNS_GROUP, SSDP_GROUP, Scene
 from selection.scenarios.traffic import Conversations, Values
 
 
-def look_up(site: Site, times: Array, client: Values, server: Values | None = None) -> None:
+def look_up(site: Scene, times: Array, client: Values, server: Values | None = None) -> None:
     queries = site.open(times, client, site.gateway if server is None else server, 53, UDP)
     for _ in range(site.pick(1, 1, 2)):  # A and AAAA often share a socket
         asked = np.clip(site.around(site.between(30, 60), len(queries), 0.25), 20, 110)
@@ -20,7 +20,7 @@ def look_up(site: Site, times: Array, client: Values, server: Values | None = No
         )
 
 
-def cloud_server(site: Site, device: int, domain: str = "cloud.example.com") -> int:
+def cloud_server(site: Scene, device: int, domain: str = "cloud.example.com") -> int:
     """An outsider that the device looks up by name as the capture begins."""
     server, queries = site.outsider(), site.open(0.05, device, site.gateway, 53, UDP)
     queries.round_trip = 0
@@ -31,20 +31,20 @@ def cloud_server(site: Site, device: int, domain: str = "cloud.example.com") -> 
 
 
 def ping(
-    site: Site, times: Values, source: Values, target: Values, size: int, answered: Array | bool
+    site: Scene, times: Values, source: Values, target: Values, size: int, answered: Array | bool
 ) -> None:
     requests = site.open(times, source, target, ECHO_REPLY, ICMP, ECHO_REQUEST).packet(payload=size)
     requests.only(np.broadcast_to(answered, len(requests))).packet(payload=size, back=True)
 
 
-def log_in_to_broker(site: Site, sessions: Conversations) -> Conversations:
+def log_in_to_broker(site: Scene, sessions: Conversations) -> Conversations:
     login = messages.mqtt_connect(
         "s" * site.count(1, 60), *site.pick((), ("sensor", "x" * site.count(4, 40)))
     )
     return sessions.connect().say(login).say(messages.mqtt_connack(0), back=True).packet(ACK)
 
 
-def log_in_by_ssh(site: Site, sessions: Conversations) -> int:
+def log_in_by_ssh(site: Scene, sessions: Conversations) -> int:
     """Up to the first password or key. The sizes span old, small and post-quantum implementations.
 
     Returns the size of the shortest encrypted message, which depends on the cipher.
@@ -64,7 +64,7 @@ def log_in_by_ssh(site: Site, sessions: Conversations) -> int:
     return least
 
 
-def use_service(site: Site, server: int, clients: Array) -> None:
+def use_service(site: Scene, server: int, clients: Array) -> None:
     """What the ordinary clients of one host do: monitor it, browse it, publish to it and resolve by it."""
     for client in clients:
         times = site.throughout(site.between(1, 60), site.between(0.01, 1), most=100)
@@ -82,7 +82,7 @@ def use_service(site: Site, server: int, clients: Array) -> None:
                 look_up(site, times, client, server)
 
 
-def browsing(site: Site, client: int | None = None) -> None:
+def browsing(site: Scene, client: int | None = None) -> None:
     """Pages that each open a burst of connections to many servers."""
     client = client or site.device()
     for start in site.throughout(site.between(5, 120), 1, most=site.count(1, 8)):
@@ -106,7 +106,7 @@ def browsing(site: Site, client: int | None = None) -> None:
         used.wait(site.rng.exponential(site.between(0.05, 60), len(used))).close()
 
 
-def sensors(site: Site, count: int | None = None) -> None:
+def sensors(site: Scene, count: int | None = None) -> None:
     """MQTT clients that stay connected; the capture may have missed their logins."""
     clients = site.devices(count or site.count(1, 8))
     period = site.between(0.1, 120)
@@ -122,7 +122,7 @@ def sensors(site: Site, count: int | None = None) -> None:
         messages.send(size, back=site.chance(0.2))
 
 
-def keep_alives(site: Site) -> None:
+def keep_alives(site: Scene) -> None:
     device = site.device()
     link = site.open(
         0.1, device, cloud_server(site, device), site.pick(443, 8883, 1883, 5223, 22, site.high_port())
@@ -136,7 +136,7 @@ def keep_alives(site: Site) -> None:
         beats.ask(site.count(2, 200), site.count(2, 200))
 
 
-def udp_heartbeats(site: Site) -> None:
+def udp_heartbeats(site: Scene) -> None:
     port, device = site.high_port(), site.device()
     server = cloud_server(site, device)
     fixed = site.high_port() if site.chance(0.6) else None
@@ -146,7 +146,7 @@ def udp_heartbeats(site: Site) -> None:
         beats.packet(payload=site.count(4, 400), back=True)
 
 
-def cloud_reports(site: Site) -> None:
+def cloud_reports(site: Scene) -> None:
     device, times = site.device(), site.throughout(site.between(8, 600), site.between(0.005, 1))
     look_up(site, times, device)
     reports = site.open(
@@ -157,7 +157,7 @@ def cloud_reports(site: Site) -> None:
     reports.ask(site.around(site.between(100, 20_000), len(times), 0.1), site.count(100, 5000)).close()
 
 
-def housekeeping(site: Site) -> None:
+def housekeeping(site: Scene) -> None:
     """DHCP, NTP and checks that the Internet is there."""
     device = site.device()
     site.open(site.moment(), 0, BROADCAST, 67, UDP, 68).at(site.ticks(0, site.count(1, 6), 2)).packet(
@@ -173,7 +173,7 @@ def housekeeping(site: Site) -> None:
     look_up(site, site.throughout(site.between(1, 300), site.between(0.01, 1)), device)
 
 
-def discovery(site: Site, count: int | None = None) -> None:
+def discovery(site: Scene, count: int | None = None) -> None:
     """mDNS, SSDP and vendors' broadcasts. Each answer to a search is a flow that nobody answers."""
     devices = site.devices(count or site.count(1, 8))
     for group, port in ((MDNS_GROUP, 5353), (SSDP_GROUP, 1900), (BROADCAST, site.count(137, 60_000))):
@@ -194,6 +194,6 @@ def discovery(site: Site, count: int | None = None) -> None:
 BEHAVIOURS = (browsing, sensors, keep_alives, udp_heartbeats, cloud_reports, housekeeping, discovery)
 
 
-def background(site: Site, behaviours: int) -> None:
+def background(site: Scene, behaviours: int) -> None:
     for index in site.rng.integers(len(BEHAVIOURS), size=behaviours):
         BEHAVIOURS[index](site)

@@ -7,7 +7,7 @@ import numpy as np
 
 from edge_ids.batch.arrays import Array
 from selection.scenarios.pcap import mac_of, write_pcap
-from selection.scenarios.traffic import Traffic
+from selection.scenarios.traffic import PacketScript
 
 SSDP_GROUP, MDNS_GROUP, BROADCAST = (
     int(ipaddress.IPv4Address(a)) for a in ("239.255.255.250", "224.0.0.251", "255.255.255.255")
@@ -18,7 +18,7 @@ _OUTSIDE = int(ipaddress.IPv4Address("198.18.0.0"))  # reserved for benchmarks, 
 OUTSIDE_HOSTS = 1 << 17
 
 
-class Site(Traffic):
+class Scene(PacketScript):
     """Traffic with a local network, an outside world, and a length in seconds."""
 
     def __init__(self, rng: np.random.Generator, seconds: float) -> None:

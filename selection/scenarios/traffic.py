@@ -31,7 +31,7 @@ WIRE = np.dtype(
 )
 
 
-class Traffic:
+class PacketScript:
     def __init__(self, rng: np.random.Generator) -> None:
         self.rng = rng
         self.texts = [b""]
@@ -134,7 +134,7 @@ class Traffic:
 class Conversations:
     """Each step sends packets in every conversation, and moves each one's time on."""
 
-    traffic: Traffic
+    traffic: PacketScript
     time: Array
     ends: Array  # rows: client, server, client's port, server's port
     protocol: int

@@ -14,7 +14,7 @@ from edge_ids.model.file import Model
 from edge_ids.site.baseline import BASELINE_FILE
 from selection.scenarios import write_scenario
 from selection.scenarios.pcap import write_pcap
-from selection.scenarios.site import Site
+from selection.scenarios.site import Scene
 from tests.conftest import EDGE_IDS
 from tests.support.fixtures import site  # noqa: F401
 from tests.support.models import rule_model
@@ -24,7 +24,7 @@ DEVICE, SERVER = 0x0A000001, 0x0A000002
 
 def capture(path, *ports, scan=0):
     """A device that calls each port once a minute for an hour, and perhaps scans halfway through."""
-    traffic = Site(np.random.default_rng(0), 3600)
+    traffic = Scene(np.random.default_rng(0), 3600)
     for port in ports:
         traffic.open(np.arange(0, 3600, 60), DEVICE, SERVER, port).connect().ask(100, 200).close()
     if scan:
@@ -38,7 +38,7 @@ def rows(result):
 
 
 def test_flows_writes_the_catalogue_once_for_each_flow(cli, tmp_path):
-    traffic = Site(np.random.default_rng(0), 0)
+    traffic = Scene(np.random.default_rng(0), 0)
     shared = {"src": DEVICE, "dst": SERVER, "protocol": TCP, "flags": SYN}
     traffic.add(time=np.arange(0, 1001, 4.0), src_port=1, dst_port=22, **shared)
     traffic.add(time=np.arange(60_000) / 60, src_port=2, dst_port=np.arange(60_000), **shared)

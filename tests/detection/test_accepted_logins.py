@@ -6,14 +6,14 @@ from edge_ids.incidents.policy import Policy
 from edge_ids.model.file import Model
 from selection.data.manifest import Capture
 from selection.evaluation.outcome import judge
-from selection.scenarios.site import Site
+from selection.scenarios.site import Scene
 
 
 @pytest.mark.parametrize(
     ("verdict", "alerts"), [(b"530 Login incorrect.\r\n", True), (b"230 Login successful.\r\n", False)]
 )
 def test_slow_logins_of_one_shape_are_guessing_unless_they_succeed(tmp_path, verdict, alerts):
-    site = Site(np.random.default_rng(0), seconds=60)
+    site = Scene(np.random.default_rng(0), seconds=60)
     logins = site.open(site.ticks(0, 40, 1), site.device(), site.device(), 21).connect()
     logins.say(b"220 FTP server ready\r\n", back=True).say(b"USER camera\r\n")
     logins.say(b"331 Password required\r\n", back=True).say(b"PASS secret\r\n")

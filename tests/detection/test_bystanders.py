@@ -17,14 +17,14 @@ from selection.data.manifest import Capture
 from selection.evaluation.outcome import judge
 from selection.scenarios import everyday
 from selection.scenarios.attacks import ATTACKS, ATTACKS_BY_SHAPE
-from selection.scenarios.site import Site
+from selection.scenarios.site import Scene
 from selection.training.candidates import CANDIDATES
 
 MODEL = Model.load()
 
 
 def alone_and_with_clients(folder, name, seed, clients):
-    site = Site(np.random.default_rng(seed), seconds=120)
+    site = Scene(np.random.default_rng(seed), seconds=120)
     parties = ATTACKS[name][1](site)
     site.write(folder / "alone.pcap", whole=False)
     everyday.use_service(site, parties.victim or site.gateway, site.devices(clients))

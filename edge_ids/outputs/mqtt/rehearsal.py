@@ -20,12 +20,12 @@ _PATIENCE_SECONDS = 30.0
 _LARGEST_ALERT_BYTES = 1600  # about, with IPv6 addresses, names and a long reason
 
 
-class Verdict(NamedTuple):
+class Rehearsed(NamedTuple):
     protocol: str
     limits: list[str]  # what the operator gives up with this broker
 
 
-def rehearse(plan: MqttPlan, report: Report, test_records: list[Record], send_them: bool) -> Verdict:
+def rehearse(plan: MqttPlan, report: Report, test_records: list[Record], send_them: bool) -> Rehearsed:
     topics = Topics(plan.sensor)
     state = [*readings(topics, report), *([Posting(plan.discovery)] if plan.discovery else [])]
     will = Message(topics["check"], b"")  # retained as the daemon's is, but an empty one is not kept
@@ -43,7 +43,7 @@ def rehearse(plan: MqttPlan, report: Report, test_records: list[Record], send_th
             f"but an alert needs {needed} or more; raise the broker's largest packet."
         )
     protocol = "MQTT 5" if terms.version_5 else "MQTT 3.1.1"
-    return Verdict(protocol, _limits(terms, shortened=bool(publisher.totals["shortened_messages"])))
+    return Rehearsed(protocol, _limits(terms, shortened=bool(publisher.totals["shortened_messages"])))
 
 
 def _limits(terms: Terms, shortened: bool) -> list[str]:

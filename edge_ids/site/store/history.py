@@ -58,7 +58,7 @@ class StoredIncident(msgspec.Struct, frozen=True, kw_only=True):
 
 
 @dataclass(frozen=True)
-class Selection:
+class HistoryFilter:
     since: int = 0  # incidents that were still going on at this time, or began later
     attack_class: str | None = None
     only_open: bool = False
@@ -120,23 +120,23 @@ def prune(database: Database, before: int, most_bytes: int) -> list[str]:
     return [incident_id for (incident_id,) in gone]
 
 
-def count(database: Database, selection: Selection) -> int:
+def count(database: Database, selection: HistoryFilter) -> int:
     terms, values = selection.sql()
     return int(database.execute(f"SELECT count(*) FROM incidents WHERE {terms}", values).fetchone()[0])
 
 
-def latest_as_json(database: Database, selection: Selection, most: int | None) -> list[str]:
+def latest_as_json(database: Database, selection: HistoryFilter, most: int | None) -> list[str]:
     """The newest first."""
     terms, values = selection.sql()
     query = f"SELECT record FROM incidents WHERE {terms} ORDER BY time DESC, id LIMIT ?"
     return [record for (record,) in database.execute(query, [*values, most or -1])]
 
 
-def latest(database: Database, selection: Selection, most: int | None) -> list[StoredIncident]:
+def latest(database: Database, selection: HistoryFilter, most: int | None) -> list[StoredIncident]:
     return list(decoded(zip(latest_as_json(database, selection, most)), StoredIncident))
 
 
-def outlines(database: Database, selection: Selection) -> list[Outline]:
+def outlines(database: Database, selection: HistoryFilter) -> list[Outline]:
     """Far quicker than the records, for when all are wanted."""
     terms, values = selection.sql()
     query = f"SELECT time, last_seen, class, severity, src_ip, src_mac FROM incidents WHERE {terms}"

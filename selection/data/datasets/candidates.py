@@ -10,7 +10,7 @@ from selection.data.datasets.reading import EmptyColumnsError, Reader, Rows
 from selection.data.datasets.reservoir import Reservoir
 from selection.data.datasets.text import TOKEN_NAMES, TextColumn
 from selection.data.tables.cells import key
-from selection.data.tables.columns import MAX_CATEGORIES, Encoder
+from selection.data.tables.columns import MAX_CATEGORIES, ColumnEncoder
 from selection.data.tables.leaks import leak_by_name, leak_by_values
 from selection.options import SearchOptions
 
@@ -74,7 +74,7 @@ def own_candidates(reader: Reader, options: SearchOptions, lenient: bool, is_tes
     reader.report.left_out |= {spellings[column]: reason for column, reason in reasons.items() if reason}
     _require_some(columns, reader)
 
-    encoder = Encoder(columns, kept)
+    encoder = ColumnEncoder(columns, kept)
     rows, labels, sheets = _sample(
         reader, reader.columns(columns, encoder.encode), len(columns), options.seed
     )

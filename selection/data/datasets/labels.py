@@ -9,7 +9,7 @@ from edge_ids.batch.arrays import Array
 from edge_ids.errors import EdgeIdsError
 from edge_ids.incidents.classes import ATTACK_CLASSES, NORMAL, family
 from edge_ids.model.file import MAX_CLASSES
-from selection.data.datasets.report import Report
+from selection.data.datasets.report import ReadingReport
 from selection.data.tables.cells import Texts, has_value, key, parse_number, tidy
 
 NO_LABEL = -1
@@ -58,7 +58,9 @@ class ClassNames:
         return number
 
 
-def normal_classes(classes: Sequence[str], named: str | None, report: Report, lenient: bool) -> list[str]:
+def normal_classes(
+    classes: Sequence[str], named: str | None, report: ReadingReport, lenient: bool
+) -> list[str]:
     """Those that are harmless. Unless their names or `--normal` make that plain, the report says so."""
     plain = [name for name in classes if name.casefold() in _NORMAL_WORDS[:2]]
     if named is not None:

@@ -12,7 +12,7 @@ from edge_ids.errors import EdgeIdsError
 from selection.data.datasets.benchmark import Benchmark, computable_features
 from selection.data.datasets.labels import NO_LABEL, ClassNames
 from selection.data.datasets.registry import BENCHMARKS, METER_LAYOUTS
-from selection.data.datasets.report import Report
+from selection.data.datasets.report import ReadingReport
 from selection.data.datasets.sheets import FILE_LABEL, benchmark_sheets, layout_of, table_sheets
 from selection.data.tables.cells import MissingColumnError, TableBatch
 from selection.data.tables.dialect import NotATableError
@@ -43,7 +43,7 @@ class Reader:
     """`benchmark` is the named one, or else the meter's layout that the table turns out to have."""
 
     def __init__(self, source: Source, official: bool = False) -> None:
-        self.report = Report()
+        self.report = ReadingReport()
         self.benchmark: Benchmark | None
         self._own_labels = not source.dataset
         if source.dataset:

@@ -7,7 +7,7 @@ from selection.data.tables.leaks import SUSPICIONS
 
 
 @dataclass
-class Report:
+class ReadingReport:
     rows: int = 0  # read, including those dropped
     dropped: Counter[str] = field(default_factory=Counter)  # rows, by reason
     left_out: dict[str, str] = field(default_factory=dict)  # columns, with the reason

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from selection.data.datasets.benchmark import Benchmark
-from selection.data.datasets.report import Report
+from selection.data.datasets.report import ReadingReport
 from selection.data.tables.cells import key
 from selection.data.tables.dialect import Expected, NotATableError
 from selection.data.tables.files import Part, find_parts
@@ -41,7 +41,7 @@ def layout_of(sheet: Sheet, layouts: Iterable[Benchmark]) -> Benchmark | None:
 
 
 def benchmark_sheets(
-    paths: Sequence[Path], benchmark: Benchmark, official: bool, report: Report
+    paths: Sequence[Path], benchmark: Benchmark, official: bool, report: ReadingReport
 ) -> list[Sheet]:
     """Every file that was named, and from folders the files of one layout: the one with the most data."""
     sheets, passed_over = [], []

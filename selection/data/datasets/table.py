@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from edge_ids.batch.arrays import Array
 from edge_ids.model.file import Training
-from selection.data.datasets.report import Report
+from selection.data.datasets.report import ReadingReport
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +22,7 @@ class Table:
     )
     credit: str
     training: Training  # what it takes to read another such table for a model of this one
-    report: Report
+    report: ReadingReport
 
     @property
     def live(self) -> bool:

@@ -22,7 +22,7 @@ _LIKE_ADDRESS_OR_TIME = re.compile(
 _NUMBER_LIKE = re.compile(r"[-+(\N{MINUS SIGN}$€£ ]*\d[\d ,.']*[-)%$€£ ]*")
 
 
-class Encoder:
+class ColumnEncoder:
     """Learns whether each column holds numbers or categories from the first rows that have values in it."""
 
     def __init__(self, columns: Iterable[str], kept: Collection[str] = ()) -> None:

@@ -6,15 +6,15 @@ from dataclasses import replace
 from edge_ids.incidents.classes import BRUTEFORCE, C2, DDOS, DOS, EXFILTRATION, SCAN, SPOOFING
 from selection.scenarios.attacks import floods, guessing, neighbours, outbound, scans
 from selection.scenarios.attacks.parties import Parties, service_port
-from selection.scenarios.site import Site
+from selection.scenarios.site import Scene
 
-Attack = Callable[[Site], Parties]
+Attack = Callable[[Scene], Parties]
 
 
 def _under_cover(attack: Attack) -> Attack:
     """The attack, while a distributed flood hits the same victim."""
 
-    def covered(site: Site) -> Parties:
+    def covered(site: Scene) -> Parties:
         parties = attack(site)
         packets = site.packets()
         own = packets["time"][(packets["src"] == parties.attacker) & (packets["dst"] == parties.victim)]
@@ -27,7 +27,7 @@ def _under_cover(attack: Attack) -> Attack:
     return covered
 
 
-def _both_ways(flood: Callable[[Site, bool], Parties]) -> dict[str, tuple[str, Attack]]:
+def _both_ways(flood: Callable[[Scene, bool], Parties]) -> dict[str, tuple[str, Attack]]:
     return {
         flood.__name__: (DOS.name, lambda site: flood(site, False)),
         f"distributed_{flood.__name__}": (DDOS.name, lambda site: flood(site, True)),

@@ -6,16 +6,16 @@ from edge_ids.batch.arrays import Array
 from edge_ids.decode.packets import ACK, FIN, ICMP, PSH, RST, SYN, UDP, URG
 from selection.scenarios.attacks.parties import Parties, attack_times, intruder, service_port, unreachable
 from selection.scenarios.everyday import log_in_to_broker, ping
-from selection.scenarios.site import BROADCAST, PORT_UNREACHABLE, Site
+from selection.scenarios.site import BROADCAST, PORT_UNREACHABLE, Scene
 from selection.scenarios.traffic import Values
 
 
-def _rate(site: Site, slowest: float) -> float:
+def _rate(site: Scene, slowest: float) -> float:
     """Half are near the slowest, since that is where a model has most to learn."""
     return site.between(slowest, 10 * slowest if site.chance(0.5) else 200_000)
 
 
-def _senders(site: Site, times: Array, distributed: bool) -> tuple[int | None, Values]:
+def _senders(site: Scene, times: Array, distributed: bool) -> tuple[int | None, Values]:
     if not distributed:
         attacker = intruder(site)
         return attacker, attacker
@@ -25,7 +25,7 @@ def _senders(site: Site, times: Array, distributed: bool) -> tuple[int | None, V
     return None, site.rng.choice(site.outsiders(site.count(10, 3000)), count)
 
 
-def syn_flood(site: Site, distributed: bool) -> Parties:
+def syn_flood(site: Scene, distributed: bool) -> Parties:
     """SYNs without options, or that never follow up an answer, give a flood away at a lower rate."""
     options, served = site.pick(0, 0, 0, 4, 20), site.chance(0.5)
     slowest = 15 if distributed else 8 if served else 40 if options else 18
@@ -56,7 +56,7 @@ def syn_flood(site: Site, distributed: bool) -> Parties:
     return Parties(attacker, victim)
 
 
-def udp_flood(site: Site, distributed: bool) -> Parties:
+def udp_flood(site: Scene, distributed: bool) -> Parties:
     times = attack_times(site, site.count(600, 10_000), _rate(site, 30 if distributed else 50), 300)
     victim, (attacker, senders) = site.device(), _senders(site, times, distributed)
     size = site.pick(0, site.count(1, 100), site.count(100, 1472))
@@ -69,7 +69,7 @@ def udp_flood(site: Site, distributed: bool) -> Parties:
     return Parties(attacker, victim)
 
 
-def one_flow_udp_flood(site: Site) -> Parties:
+def one_flow_udp_flood(site: Scene) -> Parties:
     """From one socket or a few. Video is as fast, but varies in size."""
     same_size = site.chance(0.85)
     slowest = 1100 if same_size else 6000
@@ -83,7 +83,7 @@ def one_flow_udp_flood(site: Site) -> Parties:
     return Parties(attacker, victim)
 
 
-def query_flood(site: Site) -> Parties:
+def query_flood(site: Scene) -> Parties:
     """Questions to a resolver or another UDP service, which answers what it can."""
     times = attack_times(site, site.count(5000, 12_000), site.between(900, 50_000))
     attacker, victim = intruder(site), site.device()
@@ -95,7 +95,7 @@ def query_flood(site: Site) -> Parties:
     return Parties(attacker, victim)
 
 
-def icmp_flood(site: Site, distributed: bool) -> Parties:
+def icmp_flood(site: Scene, distributed: bool) -> Parties:
     """Pings, also to all hosts at once, or errors, which cost a firewall more."""
     errors = site.chance(0.2)
     rate = _rate(site, 500 if errors else 40 if distributed else 18)
@@ -110,7 +110,7 @@ def icmp_flood(site: Site, distributed: bool) -> Parties:
     return Parties(attacker, None if victim == BROADCAST else victim)
 
 
-def http_flood(site: Site, distributed: bool) -> Parties:
+def http_flood(site: Scene, distributed: bool) -> Parties:
     times = attack_times(site, site.count(800, 2500), site.between(200 if distributed else 45, 5000), 200)
     victim, (attacker, senders) = site.device(), _senders(site, times, distributed)
     port, request, response = site.pick(80, 80, 443, 8080), site.count(20, 800), site.count(100, 3000)
@@ -128,7 +128,7 @@ def http_flood(site: Site, distributed: bool) -> Parties:
     return Parties(attacker, victim)
 
 
-def mqtt_flood(site: Site) -> Parties:
+def mqtt_flood(site: Scene) -> Parties:
     """One client or many that publish as fast as they can, small messages or huge ones."""
     attacker, victim = intruder(site), site.device()
     clients = 1 if site.chance(0.4) else site.count(3, 200)
@@ -145,7 +145,7 @@ def mqtt_flood(site: Site) -> Parties:
     return Parties(attacker, victim)
 
 
-def reflection(site: Site) -> Parties:
+def reflection(site: Scene) -> Parties:
     """Answers from many servers to questions that the victim never asked."""
     times, victim = attack_times(site, site.count(800, 8000), _rate(site, 40), 300), site.device()
     servers = site.rng.choice(site.outsiders(site.count(10, 8000)), len(times))
@@ -162,7 +162,7 @@ def reflection(site: Site) -> Parties:
     return Parties(None, victim)
 
 
-def slow_exhaustion(site: Site) -> Parties:
+def slow_exhaustion(site: Scene) -> Parties:
     """Hundreds of connections, kept open with a trickle or with nothing."""
     attacker, victim = intruder(site), site.device()
     times = attack_times(site, site.count(100, 2000), site.between(1, 5000), 200)

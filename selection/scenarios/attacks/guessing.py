@@ -7,7 +7,7 @@ import numpy as np
 from selection.scenarios import messages
 from selection.scenarios.attacks.parties import Parties, attack_times, intruder
 from selection.scenarios.everyday import log_in_by_ssh
-from selection.scenarios.site import Site
+from selection.scenarios.site import Scene
 from selection.scenarios.traffic import Conversations
 
 _GUESSES = ("admin", "123456", "password", "root", "default", "qwerty12", "1234", "letmein", "changeme")
@@ -31,13 +31,13 @@ _DIALOGUES = {
 }
 
 
-def _tries(site: Site, port: int, slowest: float) -> tuple[Conversations, Parties]:
+def _tries(site: Scene, port: int, slowest: float) -> tuple[Conversations, Parties]:
     attacker, victim = intruder(site), site.device()
     times = attack_times(site, site.count(14, 600), site.between(slowest, 40))
     return site.open(times, attacker, victim, port), Parties(attacker, victim)
 
 
-def password_guessing(site: Site) -> Parties:
+def password_guessing(site: Scene) -> Parties:
     """In plain text. Servers delay a refusal, which is all that tells its shape from a short visit's."""
     port, delay = site.pick(21, 21, 23, 23, 110), site.between(0.8, 5)
     greeting, user, prompt, guess, refusal = (line.encode() for line in _DIALOGUES[port])
@@ -55,7 +55,7 @@ def password_guessing(site: Site) -> Parties:
     return parties
 
 
-def mqtt_password_guessing(site: Site) -> Parties:
+def mqtt_password_guessing(site: Scene) -> Parties:
     tries, parties = _tries(site, 1883, 0.3)
     tries.connect().say(*(messages.mqtt_connect("client", "admin", each) for each in _GUESSES))
     tries.wait(site.between(0.0002, 0.1)).say(messages.mqtt_connack(site.pick(4, 5)), back=True)
@@ -65,7 +65,7 @@ def mqtt_password_guessing(site: Site) -> Parties:
     return parties
 
 
-def binary_password_guessing(site: Site) -> Parties:
+def binary_password_guessing(site: Scene) -> Parties:
     """Databases, file shares and remote desktops: a handshake, a guess and a refusal."""
     port, delayed = site.pick(445, 554, 1433, 3306, 3306, 3389, 5432, 5900), site.chance(0.4)
     delay, slowest = (site.between(0.8, 5), 0.06) if delayed else (site.between(0.0005, 0.3), 2.5)
@@ -81,7 +81,7 @@ def binary_password_guessing(site: Site) -> Parties:
     return parties
 
 
-def _guess_by_ssh(site: Site, tries: Conversations) -> None:
+def _guess_by_ssh(site: Scene, tries: Conversations) -> None:
     least = log_in_by_ssh(site, tries)
     guess, refusal, delay = least + site.count(48, 100), least + site.pick(24, 32, 48), site.between(1, 4)
     for _ in range(site.pick(1, 1, 2, 3, 3, 6)):
@@ -91,13 +91,13 @@ def _guess_by_ssh(site: Site, tries: Conversations) -> None:
     tries.close()
 
 
-def ssh_password_guessing(site: Site) -> Parties:
+def ssh_password_guessing(site: Scene) -> Parties:
     tries, parties = _tries(site, site.pick(22, 22, 22, 2222), 0.04)
     _guess_by_ssh(site, tries)
     return parties
 
 
-def distributed_password_guessing(site: Site) -> Parties:
+def distributed_password_guessing(site: Scene) -> Parties:
     """A botnet shares the work, so that no one address stands out."""
     times, victim = attack_times(site, site.count(60, 600), site.between(0.2, 10)), site.device()
     bots = site.rng.choice(site.outsiders(site.count(10, 300)), len(times))
@@ -105,7 +105,7 @@ def distributed_password_guessing(site: Site) -> Parties:
     return Parties(None, victim)
 
 
-def http_password_guessing(site: Site) -> Parties:
+def http_password_guessing(site: Scene) -> Parties:
     """Only the replies' words tell this from polling."""
     tries, parties = _tries(site, site.pick(80, 8080, site.high_port()), 0.5)
     logins = (

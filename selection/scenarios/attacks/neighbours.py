@@ -7,10 +7,10 @@ from edge_ids.decode.packets import UDP
 from selection.scenarios import messages
 from selection.scenarios.attacks.parties import Parties, attack_times
 from selection.scenarios.link import ask_for_neighbour, offer_lease, send_arp, take_lease
-from selection.scenarios.site import BROADCAST, Site
+from selection.scenarios.site import BROADCAST, Scene
 
 
-def arp_sweep(site: Site) -> Parties:
+def arp_sweep(site: Scene) -> Parties:
     attacker = site.device()
     hosts = (site.gateway & ~0xFF) + np.arange(1, 255)
     times = site.ticks(site.moment(), len(hosts), 1 / site.between(5, 500))
@@ -19,7 +19,7 @@ def arp_sweep(site: Site) -> Parties:
     return Parties(attacker, None, below_ip=True)
 
 
-def arp_spoofing(site: Site) -> Parties:
+def arp_spoofing(site: Scene) -> Parties:
     """Tells a device and the gateway, again and again, that the other is at the attacker's MAC."""
     attacker, victim, start = site.device(), site.device(), site.moment()
     for host in (attacker, victim):
@@ -31,7 +31,7 @@ def arp_spoofing(site: Site) -> Parties:
     return Parties(attacker, victim, below_ip=True)
 
 
-def rogue_dhcp(site: Site) -> Parties:
+def rogue_dhcp(site: Scene) -> Parties:
     """A second server turns up, answers first, and names itself as the router."""
     attacker, start = site.device(), site.moment()
     take_lease(site, start, site.device())
@@ -42,7 +42,7 @@ def rogue_dhcp(site: Site) -> Parties:
     return Parties(attacker, None, below_ip=True)
 
 
-def dhcp_starvation(site: Site) -> Parties:
+def dhcp_starvation(site: Scene) -> Parties:
     """Asks for leases under made-up MACs, so nobody can be named."""
     times = attack_times(site, site.count(150, 1500), site.between(2, 500))
     made_up = site.devices(len(times))

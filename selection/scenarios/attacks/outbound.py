@@ -5,10 +5,10 @@ import dpkt
 from edge_ids.decode.packets import ICMP, UDP
 from selection.scenarios import messages
 from selection.scenarios.attacks.parties import Parties, attack_times
-from selection.scenarios.site import ECHO_REPLY, ECHO_REQUEST, Site
+from selection.scenarios.site import ECHO_REPLY, ECHO_REQUEST, Scene
 
 
-def beacon(site: Site) -> Parties:
+def beacon(site: Scene) -> Parties:
     """A short message on a timer, to an address that was never looked up, on a port of no known service."""
     device, server = site.device(), site.outsider()
     calls = site.count(40, 60)
@@ -17,7 +17,7 @@ def beacon(site: Site) -> Parties:
     return Parties(server, device)
 
 
-def heartbeat(site: Site) -> Parties:
+def heartbeat(site: Scene) -> Parties:
     """As Mirai's bots do: one connection, with a few bytes and their echo every minute or so."""
     device, server, size = site.device(), site.outsider(), site.count(1, 4)
     link = site.open(site.moment(), device, server, site.high_port()).connect()
@@ -25,7 +25,7 @@ def heartbeat(site: Site) -> Parties:
     return Parties(server, device)
 
 
-def dns_tunnel(site: Site) -> Parties:
+def dns_tunnel(site: Scene) -> Parties:
     device, resolver = site.device(), site.pick(site.gateway, site.outsider())
     times = attack_times(site, site.count(100, 600), site.between(0.7, 100), 600)
     labels, kind = site.count(1, 3), site.pick(dpkt.dns.DNS_TXT, dpkt.dns.DNS_NULL)
@@ -36,7 +36,7 @@ def dns_tunnel(site: Site) -> Parties:
     return Parties(resolver, device)
 
 
-def icmp_tunnel(site: Site) -> Parties:
+def icmp_tunnel(site: Scene) -> Parties:
     device, server = site.device(), site.outsider()
     times, size = attack_times(site, site.count(50, 600), site.between(0.5, 10)), site.count(60, 1200)
     pings = site.open(times, device, server, ECHO_REPLY, ICMP, ECHO_REQUEST)

@@ -7,7 +7,7 @@ import numpy as np
 from edge_ids.batch.arrays import Array
 from edge_ids.decode.packets import ICMP
 from selection.scenarios import everyday
-from selection.scenarios.site import PORT_UNREACHABLE, Site
+from selection.scenarios.site import PORT_UNREACHABLE, Scene
 from selection.scenarios.traffic import Conversations
 
 
@@ -21,7 +21,7 @@ class Parties:
     alone: bool = True  # no other attack goes on
 
 
-def intruder(site: Site) -> int:
+def intruder(site: Scene) -> int:
     """An outsider, or a local machine that also does ordinary things."""
     host = site.anyone()
     if site.chance(0.25):
@@ -29,7 +29,7 @@ def intruder(site: Site) -> int:
     return host
 
 
-def attack_times(site: Site, count: int, rate: float, longest: float = 900) -> Array:
+def attack_times(site: Scene, count: int, rate: float, longest: float = 900) -> Array:
     count = max(min(count, int(rate * longest)), 2)
     times = site.ticks(site.moment(), count, 1 / rate, site.between(0.01, 1))
     if site.chance(0.25):  # tools often send a window of probes at once
@@ -38,7 +38,7 @@ def attack_times(site: Site, count: int, rate: float, longest: float = 900) -> A
     return times
 
 
-def unreachable(site: Site, probes: Conversations, quoted: int) -> None:
+def unreachable(site: Scene, probes: Conversations, quoted: int) -> None:
     """Linux limits these errors to about one a second; other stacks answer every probe."""
     if site.chance(0.6):
         probes = probes.only(np.unique(probes.time.astype(int), return_index=True)[1])
@@ -46,5 +46,5 @@ def unreachable(site: Site, probes: Conversations, quoted: int) -> None:
     site.open(probes.time, server, client, 0, ICMP, PORT_UNREACHABLE).packet(payload=min(quoted + 28, 548))
 
 
-def service_port(site: Site) -> int:
+def service_port(site: Scene) -> int:
     return site.pick(80, 80, 443, 22, 1883, 8080, 53, 0, site.count(1, 65_000), site.high_port())

@@ -7,13 +7,13 @@ from edge_ids.decode.packets import ACK, FIN, PSH, RST, SYN, UDP, URG
 from edge_ids.features.ports import SERVICES
 from selection.scenarios.attacks.parties import Parties, attack_times, intruder, unreachable
 from selection.scenarios.everyday import ping
-from selection.scenarios.site import Site
+from selection.scenarios.site import Scene
 from selection.scenarios.traffic import Conversations
 
 _KNOWN_PORTS = np.unique(SERVICES.ports)
 
 
-def _ports(site: Site, count: int) -> Array:
+def _ports(site: Scene, count: int) -> Array:
     """In order, the best known first, or any."""
     if site.chance(0.25):
         return np.arange(count) + site.pick(1, 1, 20, site.count(1, 50_000) if count > 150 else 1)
@@ -25,7 +25,7 @@ def _ports(site: Site, count: int) -> Array:
     return site.rng.choice(max(site.pick(10_000, 65_535), count), count, replace=False) + 1
 
 
-def _probe_tcp(site: Site, probes: Conversations, open_share: float, closed_share: float) -> None:
+def _probe_tcp(site: Scene, probes: Conversations, open_share: float, closed_share: float) -> None:
     fate = site.rng.random(len(probes))
     opened, closed = probes.only(fate < open_share), probes.only(fate > 1 - min(closed_share, 1 - open_share))
     silent = probes.only((fate >= open_share) & (fate <= 1 - closed_share))
@@ -45,12 +45,12 @@ def _probe_tcp(site: Site, probes: Conversations, open_share: float, closed_shar
         opened.connect().close(by_server=False)
 
 
-def _scanner_port(site: Site) -> int | None:
+def _scanner_port(site: Scene) -> int | None:
     """Some pose as replies of a well-known service, to pass firewalls."""
     return site.pick(20, 53, 80) if site.chance(0.04) else site.pick(site.high_port(), site.high_port(), None)
 
 
-def tcp_port_scan(site: Site) -> Parties:
+def tcp_port_scan(site: Scene) -> Parties:
     attacker, victim = intruder(site), site.anyone()
     times = attack_times(site, site.count(14, 3000), site.between(0.1, 20_000))
     probes = site.open(times, attacker, victim, _ports(site, len(times)), src_port=_scanner_port(site))
@@ -64,7 +64,7 @@ def tcp_port_scan(site: Site) -> Parties:
     return Parties(attacker, victim)
 
 
-def udp_port_scan(site: Site) -> Parties:
+def udp_port_scan(site: Scene) -> Parties:
     attacker, victim = intruder(site), site.anyone()
     times = attack_times(site, site.count(16, 2000), site.between(0.2, 10_000))
     probes = site.open(times, attacker, victim, _ports(site, len(times)), UDP, _scanner_port(site))
@@ -76,7 +76,7 @@ def udp_port_scan(site: Site) -> Parties:
     return Parties(attacker, victim)
 
 
-def fingerprinting(site: Site) -> Parties:
+def fingerprinting(site: Scene) -> Parties:
     """Rounds of odd packets, whose answers tell the operating system."""
     attacker, victim, start = intruder(site), site.anyone(), site.moment()
     open_port, closed_port = site.pick(22, 80, 80, 443, 8080, site.count(1, 65_000)), site.count(1, 65_000)
@@ -97,12 +97,12 @@ def fingerprinting(site: Site) -> Parties:
     return Parties(attacker, victim)
 
 
-def _sweep(site: Site, most: int) -> tuple[Array, Array]:
+def _sweep(site: Scene, most: int) -> tuple[Array, Array]:
     times = attack_times(site, site.count(20, most), site.between(0.2, 5000))
     return times, site.outsiders(len(times)) if site.chance(0.5) else site.devices(len(times))
 
 
-def tcp_sweep(site: Site) -> Parties:
+def tcp_sweep(site: Scene) -> Parties:
     attacker, (times, hosts) = site.anyone(), _sweep(site, 2500)
     usual = [
         site.pick(22, 23, 80, 443, 445, 502, 1883, 2323, 8080, site.count(1, 1024), site.high_port())
@@ -119,7 +119,7 @@ def tcp_sweep(site: Site) -> Parties:
     return Parties(attacker, None)
 
 
-def udp_sweep(site: Site) -> Parties:
+def udp_sweep(site: Scene) -> Parties:
     attacker, (times, hosts) = site.anyone(), _sweep(site, 2500)
     port = site.pick(53, 123, 137, 161, 1900, 5060, 5683, site.count(1, 65_000))
     probes = site.open(times, attacker, hosts, port, UDP, _scanner_port(site)).packet(
@@ -131,7 +131,7 @@ def udp_sweep(site: Site) -> Parties:
     return Parties(attacker, None)
 
 
-def ping_sweep(site: Site) -> Parties:
+def ping_sweep(site: Scene) -> Parties:
     attacker, (times, hosts) = site.anyone(), _sweep(site, 500)
     up, size = site.rng.random(len(times)) < site.between(0.005, 0.4), site.pick(0, 0, 32, 56)
     ping(site, times, attacker, hosts, size, up)

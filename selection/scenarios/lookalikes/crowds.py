@@ -6,11 +6,11 @@ from edge_ids.decode.packets import ACK, RST, UDP
 from selection.scenarios import everyday
 from selection.scenarios.everyday import log_in_to_broker, look_up
 from selection.scenarios.site import (
-    Site,
+    Scene,
 )
 
 
-def nat_gateway(site: Site) -> None:
+def nat_gateway(site: Scene) -> None:
     """Many people and devices behind one address."""
     address = site.device()
     for _ in range(site.count(2, 8)):
@@ -25,7 +25,7 @@ def nat_gateway(site: Site) -> None:
     )
 
 
-def busy_resolver(site: Site) -> None:
+def busy_resolver(site: Scene) -> None:
     times = site.throughout(1 / site.up_to(2, 400), 1, most=4000)
     look_up(site, times, site.rng.choice(site.devices(site.count(1, 250)), len(times)))
     missed = times[site.rng.random(len(times)) < site.between(0.1, 0.9)]
@@ -37,21 +37,21 @@ def busy_resolver(site: Site) -> None:
     )
 
 
-def one_socket_resolver(site: Site) -> None:
+def one_socket_resolver(site: Scene) -> None:
     times = site.throughout(site.between(0.05, 30), 1)
     queries = site.open(times, site.device(), site.anyone(), 53, UDP, site.high_port())
     queries.packet(payload=site.around(site.between(28, 62), len(times), 0.2))
     queries.packet(payload=site.around(site.between(60, 400), len(times)), back=True)
 
 
-def busy_broker(site: Site) -> None:
+def busy_broker(site: Scene) -> None:
     everyday.sensors(site, site.count(20, 400))
     bridge = log_in_to_broker(site, site.open(site.moment(), site.device(), site.broker, 1883))
     messages = bridge.at(site.throughout(1 / site.between(2, 120), 1, most=8000))
     messages.send(site.around(site.between(20, 400), len(messages)), back=site.chance(0.5))
 
 
-def busy_server(site: Site) -> None:
+def busy_server(site: Scene) -> None:
     times = site.throughout(1 / site.up_to(0.5, 50), 1, most=1500)
     visitors = site.rng.choice(site.outsiders(site.count(5, 1000)), len(times))
     visits = site.open(times, visitors, site.device(), site.pick(80, 443, 8080)).connect()
@@ -59,14 +59,14 @@ def busy_server(site: Site) -> None:
     visits.wait(site.between(0.01, 30)).close()
 
 
-def time_server(site: Site) -> None:
+def time_server(site: Scene) -> None:
     """A member of a public pool: many strangers ask once, and are answered."""
     times = site.throughout(1 / site.up_to(2, 300), 1, most=3000)
     asked = site.open(times, site.outsiders(len(times)), site.device(), 123, UDP).packet(payload=48)
     asked.only(site.rng.random(len(times)) < 0.97).packet(payload=48, back=True)
 
 
-def telemetry_collector(site: Site) -> None:
+def telemetry_collector(site: Scene) -> None:
     """Syslog, StatsD and NetFlow, often from a new socket each time, which nothing answers."""
     senders = site.devices(site.pick(1, site.count(2, 150)))
     times = site.throughout(1 / site.up_to(0.5, 15 * len(senders) ** 0.3), 1, most=3000)
@@ -75,7 +75,7 @@ def telemetry_collector(site: Site) -> None:
     notes.packet(payload=np.minimum(site.around(site.between(20, 900), len(times)), 1472))
 
 
-def mass_reconnect(site: Site) -> None:
+def mass_reconnect(site: Scene) -> None:
     """Power returns, and every device looks up the broker and logs in; the broker may be a moment late."""
     devices = site.devices(site.count(20, 500))
     times = site.moment() + site.rng.exponential(site.between(0.1, 20), len(devices))
@@ -89,7 +89,7 @@ def mass_reconnect(site: Site) -> None:
     sessions.at(site.throughout(site.between(10, 60), most=5)).ask(2, 2)
 
 
-def local_polling(site: Site) -> None:
+def local_polling(site: Scene) -> None:
     """A hub that opens a new connection for each poll; some of its devices are unplugged."""
     devices = site.devices(site.pick(1, site.count(1, 60)))
     rounds = site.throughout(
@@ -105,7 +105,7 @@ def local_polling(site: Site) -> None:
     ).close()
 
 
-def eager_client(site: Site) -> None:
+def eager_client(site: Scene) -> None:
     """Any small exchange on a new connection each time: many a second for good, or hundreds at once."""
     if site.chance(0.6):
         times = site.throughout(1 / site.up_to(1, 25), site.between(0.005, 1), most=1500)
@@ -127,7 +127,7 @@ def eager_client(site: Site) -> None:
     calls.ask(asked, told, site.between(0.0002, 0.5)).close()
 
 
-def device_page(site: Site) -> None:
+def device_page(site: Scene) -> None:
     """A browser loads a small server's page, with a connection for each item, and may drop a spare one."""
     client, server, port = site.device(), site.anyone(), site.pick(80, 80, 8080, 443)
     for start in site.throughout(site.between(10, 300), 1, most=site.count(1, 6)):
@@ -142,7 +142,7 @@ def device_page(site: Site) -> None:
         site.open(site.moment(), client, server, port).syn().accept().packet(RST, options=0)
 
 
-def load_balancer(site: Site) -> None:
+def load_balancer(site: Scene) -> None:
     """Checks that break the handshake off, beside real requests."""
     balancer, server, port = site.device(), site.device(), site.pick(80, 443, 8080, 1883, 3306)
     checks = site.open(site.throughout(site.between(1, 15), most=600), balancer, server, port).syn().accept()
@@ -152,7 +152,7 @@ def load_balancer(site: Site) -> None:
     requests.ask(site.around(400, len(times)), site.around(site.between(200, 4000), len(times), 0.8)).close()
 
 
-def web_proxy(site: Site) -> None:
+def web_proxy(site: Scene) -> None:
     """A browser sends everything through one proxy or VPN server, and keeps connections open a while."""
     client, proxy, port = (
         site.device(),
@@ -166,7 +166,7 @@ def web_proxy(site: Site) -> None:
         links.wait(site.rng.exponential(site.between(0.5, 90), count)).close()
 
 
-def connection_pool(site: Site) -> None:
+def connection_pool(site: Scene) -> None:
     """A hub or an application opens some dozens of connections at once, and keeps them."""
     times = site.ticks(site.moment(), int(site.up_to(5, 55)), site.between(0.001, 1), 1)
     port = site.pick(80, 443, 1883, 3306, 5432, 6379, site.high_port())

@@ -5,11 +5,11 @@ import numpy as np
 from edge_ids.decode.packets import ACK, FIN, ICMP, RST, UDP
 from selection.scenarios.site import (
     PORT_UNREACHABLE,
-    Site,
+    Scene,
 )
 
 
-def dead_server(site: Site) -> None:
+def dead_server(site: Scene) -> None:
     """Devices that keep trying a few servers that are down or refuse them."""
     devices = site.devices(1 if site.chance(0.6) else int(site.up_to(2, 120)))
     period = len(devices) ** 0.5 / site.up_to(0.03, 12)
@@ -33,7 +33,7 @@ def dead_server(site: Site) -> None:
         tries.syn(site.count(1, 6), site.between(0.5, 3))
 
 
-def outage(site: Site) -> None:
+def outage(site: Scene) -> None:
     """The uplink is down, and a computer or phone keeps trying the servers that it knows."""
     times = site.throughout(site.between(0.1, 10), 1, most=800)
     servers, client = site.outsiders(int(site.up_to(3, 120))), site.device()
@@ -48,7 +48,7 @@ def outage(site: Site) -> None:
     site.open(times, client, site.gateway, 53, UDP).packet(payload=site.around(40, len(times), 0.2))
 
 
-def offline_devices(site: Site) -> None:
+def offline_devices(site: Scene) -> None:
     """With no way out, each device goes round its own few cloud servers, clocks and resolvers."""
     for device in site.devices(site.count(1, 6)):
         count = site.count(2, 7)
@@ -62,7 +62,7 @@ def offline_devices(site: Site) -> None:
             asked.packet(payload=48 if port == 123 else site.count(28, 60))
 
 
-def stale_connections(site: Site) -> None:
+def stale_connections(site: Scene) -> None:
     """After a sleep or a restart, connections that the meter never saw open are closed at once."""
     count, client = site.count(5, 200), site.device()
     times = site.moment() + site.rng.exponential(site.between(0.01, 20), count)
@@ -80,7 +80,7 @@ def stale_connections(site: Site) -> None:
         old.packet(site.pick(RST, ACK, FIN | ACK), back=not back)
 
 
-def departed_peer(site: Site) -> None:
+def departed_peer(site: Scene) -> None:
     """A peer-to-peer client has quit, and its swarm keeps calling."""
     times = site.throughout(1 / site.up_to(0.2, 6), 1, most=1500)
     ends = times, site.outsiders(len(times)), site.device(), site.high_port()
@@ -90,7 +90,7 @@ def departed_peer(site: Site) -> None:
         site.open(*ends).syn(site.count(1, 3))
 
 
-def internet_noise(site: Site) -> None:
+def internet_noise(site: Scene) -> None:
     """Stray probes that reach any public address, each from another sender."""
     times = site.throughout(site.between(4, 60), 1)
     ports = site.rng.choice([22, 23, 80, 443, 445, 3389, *site.rng.integers(1, 65_535, 20)], len(times))

@@ -2,10 +2,10 @@
 
 from selection.scenarios import messages
 from selection.scenarios.everyday import log_in_by_ssh, log_in_to_broker
-from selection.scenarios.site import Site
+from selection.scenarios.site import Scene
 
 
-def one_shot_publisher(site: Site) -> None:
+def one_shot_publisher(site: Scene) -> None:
     """A sleeping sensor or a script: log in, publish, leave."""
     times = site.throughout(site.between(0.03, 100), site.between(0.005, 0.5), most=400)
     sessions = log_in_to_broker(site, site.open(times, site.device(), site.broker, 1883))
@@ -16,7 +16,7 @@ def one_shot_publisher(site: Site) -> None:
     sessions.send(2).close(by_server=False)
 
 
-def routine_logins(site: Site) -> None:
+def routine_logins(site: Scene) -> None:
     """Mail checks, snapshots by FTP, file shares, and an application's database connections."""
     port = site.pick(21, 21, 23, 25, 110, 143, 445, 554, 1433, 3306, 3306, 3389, 5432, 5900)
     period = site.between(0.05, 60)
@@ -35,7 +35,7 @@ def routine_logins(site: Site) -> None:
     sessions.close()
 
 
-def login_checks(site: Site) -> None:
+def login_checks(site: Scene) -> None:
     """A monitor logs in and out again. Unlike a refusal, which servers delay, this is over at once."""
     port = site.pick(21, 21, 23, 110, 445, 554, 1883, 1883, 3306, 5432)
     times = site.throughout(site.between(0.05 if port in (21, 23, 110, 1883) else 0.7, 30), 0.2, most=300)
@@ -51,7 +51,7 @@ def login_checks(site: Site) -> None:
     checks.close()
 
 
-def scripts_over_ssh(site: Site) -> None:
+def scripts_over_ssh(site: Scene) -> None:
     """Deployments, playbooks and monitors: a login that works, a command or two, and its output."""
     times = site.ticks(site.moment(), site.count(8, 200), site.between(0.2, 30), site.between(0.05, 1))
     servers = site.rng.choice(site.devices(site.pick(1, 1, site.count(2, 30))), len(times))
@@ -68,7 +68,7 @@ def scripts_over_ssh(site: Site) -> None:
     sessions.send(site.count(36, 180), back=True).send(36).send(60).close(by_server=False)
 
 
-def banner_checks(site: Site) -> None:
+def banner_checks(site: Scene) -> None:
     """A monitor or a load balancer reads a greeting and leaves, or collects SSH host keys."""
     port = site.pick(21, 22, 22, 25, 110, 554, 3306)
     times = site.throughout(site.between(1, 120), site.between(0.005, 0.2), most=300)

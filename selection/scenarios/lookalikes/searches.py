@@ -9,18 +9,18 @@ from selection.scenarios.site import (
     ECHO_REPLY,
     ECHO_REQUEST,
     TIME_EXCEEDED,
-    Site,
+    Scene,
 )
 
 
-def passive_ftp(site: Site) -> None:
+def passive_ftp(site: Scene) -> None:
     """One file for each port."""
     times = site.ticks(site.moment(), site.count(20, 300), site.between(0.02, 3), 0.7)
     files = site.open(times, site.device(), site.anyone(), site.ephemeral(len(times))).connect()
     files.send(site.around(site.between(300, 20_000), len(times), 0.8), back=site.chance(0.5)).close()
 
 
-def monitoring(site: Site) -> None:
+def monitoring(site: Scene) -> None:
     """Pings, SNMP and bare connection checks of hosts that are mostly up."""
     hosts, monitor = site.devices(site.count(1, 40)), site.device()
     rounds = site.throughout(site.between(1, 120), most=2000 // len(hosts))
@@ -37,7 +37,7 @@ def monitoring(site: Site) -> None:
         checks.only(up).connect().close(by_server=False)
 
 
-def peer_to_peer(site: Site) -> None:
+def peer_to_peer(site: Scene) -> None:
     """Many peers, some on the program's usual ports and most on any, of which most may have left."""
     times = site.throughout(1 / site.between(0.3, 60), 1, most=2000)
     peers, ports = site.outsiders(len(times)), site.rng.integers(1024, 65_535, len(times))
@@ -56,7 +56,7 @@ def peer_to_peer(site: Site) -> None:
     links.only(chosen & alive).connect().ask(68, site.count(68, 3000))
 
 
-def server_list(site: Site) -> None:
+def server_list(site: Scene) -> None:
     """A game, a VPN or a sync program asks every server on its list how near it is, and most answer."""
     times = site.ticks(site.moment(), site.count(30, 2500), 1 / site.between(1, 400), 1)
     servers = site.rng.choice(site.outsiders(site.count(len(times) / 3, 3 * len(times))), len(times))
@@ -74,7 +74,7 @@ def server_list(site: Site) -> None:
         ping(site, times[:300], client, servers[:300], site.count(8, 64), up[:300])
 
 
-def traceroute(site: Site) -> None:
+def traceroute(site: Scene) -> None:
     """By UDP with a port for each probe, by TCP, or by pings that go on for ever as in mtr."""
     tracer, kind = site.device(), site.pick(UDP, UDP, TCP, ICMP)
     for target in site.outsiders(site.pick(1, site.count(1, 8))):
@@ -96,11 +96,11 @@ def traceroute(site: Site) -> None:
         site.open(times[heard] + 0.02, routers, tracer, 0, ICMP, TIME_EXCEEDED).packet(payload=size + 28)
 
 
-def crowded_discovery(site: Site) -> None:
+def crowded_discovery(site: Scene) -> None:
     everyday.discovery(site, site.count(10, 60))
 
 
-def finding_a_port(site: Site) -> None:
+def finding_a_port(site: Scene) -> None:
     """Apps try a handful of ports until a device answers, and calls try a few to get through NAT."""
     client, first = site.device(), site.high_port()
     ports, hosts = first + np.arange(site.count(2, 16)), site.devices(site.count(1, 3))

@@ -6,20 +6,20 @@ from edge_ids.decode.packets import TCP, UDP
 from selection.scenarios.everyday import log_in_to_broker, ping
 from selection.scenarios.site import (
     MDNS_GROUP,
-    Site,
+    Scene,
 )
 from selection.scenarios.traffic import Values
 
 _ESP = 50  # IPsec
 
 
-def pictures_over_mqtt(site: Site) -> None:
+def pictures_over_mqtt(site: Scene) -> None:
     camera = log_in_to_broker(site, site.open(site.moment(), site.device(), site.broker, 1883))
     pictures = camera.at(site.throughout(site.between(5, 120), 0.3, most=40))
     pictures.send(site.around(site.between(5000, 100_000), len(pictures)))
 
 
-def one_way_stream(site: Site, senders: Values | None = None, target: int | None = None) -> None:
+def one_way_stream(site: Scene, senders: Values | None = None, target: int | None = None) -> None:
     """Video, whose packets vary in size, or audio, telemetry and broadcast television, where they do not."""
     to_group = target is None and site.chance(0.25)
     target = MDNS_GROUP + 1000 if to_group else target or site.anyone()
@@ -37,7 +37,7 @@ def one_way_stream(site: Site, senders: Values | None = None, target: int | None
         reports.packet(payload=site.count(20, 120), back=True)
 
 
-def cameras_and_recorder(site: Site) -> None:
+def cameras_and_recorder(site: Scene) -> None:
     cameras, recorder = site.devices(site.count(4, 64)), site.device()
     control = site.open(site.rng.random(len(cameras)), recorder, cameras, 554).connect()
     for _ in range(site.count(3, 7)):
@@ -45,7 +45,7 @@ def cameras_and_recorder(site: Site) -> None:
     one_way_stream(site, cameras, recorder)
 
 
-def call(site: Site) -> None:
+def call(site: Scene) -> None:
     """Voice, games and VPNs: a steady exchange of datagrams."""
     link = site.open(
         site.moment(),
@@ -60,7 +60,7 @@ def call(site: Site) -> None:
         frames.packet(payload=np.minimum(site.around(site.between(40, 1200), len(frames)), 1400), back=back)
 
 
-def video(site: Site) -> None:
+def video(site: Scene) -> None:
     """Segments fetched every few seconds, over one connection or a new one each."""
     times = site.throughout(site.between(1, 10), 0.1, most=site.count(10, 80))
     viewer, server = site.device(), site.outsider()
@@ -71,7 +71,7 @@ def video(site: Site) -> None:
     fetches.ask(site.count(300, 1500), site.around(site.between(60_000, 300_000), len(times)))
 
 
-def bulk_transfer(site: Site) -> None:
+def bulk_transfer(site: Scene) -> None:
     """Firmware downloads, backups and camera uploads, perhaps picked up midway."""
     quic = site.chance(0.25)
     port = (
@@ -90,7 +90,7 @@ def bulk_transfer(site: Site) -> None:
         link.close()
 
 
-def speed_test(site: Site) -> None:
+def speed_test(site: Scene) -> None:
     """Times a list of servers, some of them gone, and fills the link to the nearest."""
     client, servers, start = site.device(), site.outsiders(site.count(3, 40)), site.moment()
     times = site.ticks(start, len(servers), site.between(0.001, 0.5), 1)
@@ -115,7 +115,7 @@ def speed_test(site: Site) -> None:
         links.connect().send(8000 * min(links.segment, 1460) // len(links), back=site.chance(0.5)).close()
 
 
-def modbus_polling(site: Site) -> None:
+def modbus_polling(site: Scene) -> None:
     controllers = site.devices(site.count(1, 40))
     port, master = site.pick(502, 502, 102, 20_000, 44_818), site.device()
     rounds = site.throughout(site.between(0.005, 5), 0.05, most=8000 // len(controllers))
@@ -125,7 +125,7 @@ def modbus_polling(site: Site) -> None:
     links.at(rounds).ask(site.count(12, 40), site.count(9, 260))
 
 
-def chatty_connection(site: Site) -> None:
+def chatty_connection(site: Scene) -> None:
     """File shares, databases, SNMP walks and remote desktops ask again as soon as they are answered."""
     protocol = site.pick(TCP, TCP, TCP, UDP)
     port = site.pick(22, 80, 102, 161, 443, 445, 1883, 2049, 3306, 3389, 4840, 6379, site.high_port())
@@ -138,7 +138,7 @@ def chatty_connection(site: Site) -> None:
     turns.ask(*(site.around(site.between(10, 700), len(turns), site.pick(0, 0.4)) for _ in range(2)))
 
 
-def pinging(site: Site) -> None:
+def pinging(site: Scene) -> None:
     """Someone watches a link with up to ten pings a second, or times it with a short burst."""
     burst = site.chance(0.3)
     count, period = (

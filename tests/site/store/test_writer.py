@@ -11,7 +11,7 @@ from edge_ids.site.device import DAY_MS
 from edge_ids.site.store import decisions, history, inventory, writer
 from edge_ids.site.store.database import DAMAGED_FILE, STORE_FILE, opened
 from edge_ids.site.store.evidence_files import read_evidence
-from edge_ids.site.store.history import Selection
+from edge_ids.site.store.history import HistoryFilter
 from tests.site.store.filling import command, device, fill, incident, save_incident
 from tests.support.waiting import until
 
@@ -39,7 +39,7 @@ def put(store, *incidents):
 
 def stored(state_dir):
     with opened(state_dir) as database:
-        return history.latest(database, Selection(), None)
+        return history.latest(database, HistoryFilter(), None)
 
 
 def test_the_next_run_is_given_what_this_one_saved(tmp_path, start):
