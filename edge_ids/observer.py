@@ -9,6 +9,7 @@ from edge_ids.batch.arrays import Array, join_records
 from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
 from edge_ids.facts import FactReader
 from edge_ids.facts.fact import Fact
+from edge_ids.faults import FaultGuard
 from edge_ids.flows.dissection.labels import HURRIED, PATIENT, Labels
 from edge_ids.flows.meter import Meter
 from edge_ids.flows.reach import Reach, ReachWindows
@@ -47,6 +48,7 @@ class Observer:
     ) -> None:
         """With `each_flow` none is thinned and all are dissected. If `hurried`, labels may come late."""
         self.labels = Labels(HURRIED if hurried else PATIENT, each_flow)
+        self.guard = FaultGuard(hurried)
         self._thinning = None if each_flow else Thinning()
         self._reach, self._sides = ReachWindows(), Sides()
         self.meter = Meter(timeouts)
@@ -70,7 +72,8 @@ class Observer:
         """Unless `urgent`, little is held back until there is more. Must be run to its end."""
         if len(traffic):
             traffic = self._vantage.correct(traffic)
-            self._facts += self._reader.read(traffic)
+            with self.guard:
+                self._facts += self._reader.read(traffic)
         self.labels.read(traffic, now)
         for flows in self.meter.feed_in_pieces(traffic.packets, now):
             for start in range(0, len(flows), _MOST_FLOWS):
@@ -113,7 +116,8 @@ class Observer:
         now = self.now if until is None else until
         if len(flows):
             flows["category"] = self.labels.categories(flows)
-        self._site.observe(flows, facts, now)
+        with self.guard:
+            self._site.observe(flows, facts, now)
         if len(flows):
             flows["resolved"] = self._site.resolved(flows)
         self._sides.update(flows)
@@ -144,6 +148,7 @@ class Observer:
                 "thinned_flows": self._thinning.thinned if self._thinning else 0,
                 "dissected_flows": self.labels.dissected,
                 "undissected_packets": self.labels.skipped,
+                "detector_faults": self.guard.faults,
                 "dissector_crashes": self.labels.crashes,
                 "one_sided": int(self._sides.one_sided),
             }

@@ -44,7 +44,7 @@ class Pipeline:
     ) -> None:
         """`wall_time` gives the calendar's time for the packets', for rules that expire.
 
-        A `hurried` pipeline, as on a live link, does not wait for the dissector.
+        A `hurried` one, as on a live link, does not wait for the dissector, and outlives a detector's bug.
         """
         self._setup = Setup(model, policy, baseline)
         self.site = Site(policy, baseline)
@@ -92,9 +92,10 @@ class Pipeline:
         """
         events = []
         for seen in self._observer.feed(traffic, now, urgent):
-            evidence = [
-                each for detector in self._detectors for each in detector.inspect(seen) if len(each.clues)
-            ]
+            evidence: list[Evidence] = []
+            for detector in self._detectors:
+                with self._observer.guard:
+                    evidence += (each for each in detector.inspect(seen) if len(each.clues))
             if self._witness:
                 self._witness(seen, evidence)
             self._tracker.observe([self._screened(each) for each in combined(evidence)])
@@ -148,7 +149,8 @@ class Pipeline:
 
     def _told(self, events: list[Event]) -> list[Event]:
         for detector in self._detectors if events else ():
-            detector.hear(events)
+            with self._observer.guard:
+                detector.hear(events)
         return events
 
     def _domain_of(self, clue: np.void) -> str | None:

@@ -16,6 +16,7 @@ _LOSSES = {
     "evicted_hosts": "The host tables were full and shed {} entries lately; this is usual only in a flood.",
     "shed_evidence": "The incident table was full and shed {} entries lately; this is usual only in a flood.",
     "refused_devices": "The device table had no room for {} sightings lately; this is usual only in a flood.",
+    "detector_faults": "A detector failed {} times lately; report the traceback in the log.",
     "dissector_crashes": "The dissector crashed {} times lately, so some flows lack their application.",
     "spool_dropped": "The spool lost {} messages lately; restore the broker, or raise spool_limit.",
     "unwritten_alerts": "An output fell behind and lost {} alerts lately; check its reader or disk.",

@@ -8,6 +8,8 @@ from edge_ids.detectors.model import ModelDetector
 from edge_ids.model.file import Model
 from edge_ids.pipeline import Pipeline
 from tests.builders import answers, connections, detect, in_order, packets, probes, started
+from tests.support import logins
+from tests.support.lan import events_of, joined, talk
 from tests.support.models import rule_model
 
 PUBLIC = (20 - 10) << 24  # hosts from here on are in 20.0.0.0/8
@@ -188,3 +190,9 @@ def test_a_thinned_flood_keeps_its_figures_and_hides_no_scan(built_in):
     assert 99_500 < ends["ddos"].flows == ends["ddos"].packets_to_server <= 100_040
     assert "from at least" in ends["ddos"].reason
     assert (ends["scan"].src_ip, ends["scan"].ports >= 38) == ("10.0.0.7", True)
+
+
+def test_fast_guessing_is_neither_a_scan_nor_a_flood(built_in):
+    guesses = (talk(n / 100, 21, *logins.ftp(b"password%d" % n, False)) for n in range(600))
+    events = events_of(joined(guesses), Pipeline(built_in))
+    assert [each.attack_class for each in events if each.is_alert] == ["bruteforce"]

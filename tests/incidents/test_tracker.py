@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from edge_ids.decode.packets import ACK, RST, UDP
 from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
+from edge_ids.detectors.base import Detector
 from edge_ids.detectors.model import ModelDetector
 from edge_ids.errors import EdgeIdsError
 from edge_ids.flows.timeouts import Timeouts
@@ -175,3 +176,15 @@ def test_a_mute_ends_its_incident_at_once_and_counts_what_it_hides(by_port):
     assert pipeline.hidden == {rule: 100}
     pipeline.mute([])
     assert len(started(detect(pipeline, probes(400_000, dst_port=FLOOD)))) == 1
+
+
+def test_a_live_pipeline_outlives_a_detectors_bug_and_a_replay_does_not(silent_scan, caplog):
+    class Buggy(Detector):
+        def inspect(self, seen):
+            raise ZeroDivisionError
+
+    live = Pipeline(silent_scan, detectors=(Buggy, ModelDetector), hurried=True)
+    assert started(detect(live, probes())) == [("scan", "10.0.0.1", "10.0.0.2")]
+    assert live.counters()["detector_faults"] == len(caplog.records) > 0
+    with pytest.raises(ZeroDivisionError):
+        detect(Pipeline(silent_scan, detectors=(Buggy,)), probes())
