@@ -39,11 +39,13 @@ class UnknownFormatError(Exception):
     """Its message, too, completes such a sentence."""
 
 
-class Source(Protocol):
+class ByteStream(Protocol):
     def readinto(self, buffer: memoryview, /) -> int: ...
 
 
-def read_frames(source: Source, most_bytes: Callable[[], int] = lambda: MOST_CHUNK_BYTES) -> Iterator[Frames]:
+def read_frames(
+    source: ByteStream, most_bytes: Callable[[], int] = lambda: MOST_CHUNK_BYTES
+) -> Iterator[Frames]:
     """Every frame up to the end or the damage, from chunks that hold about one batch."""
     container: _Pcap | _Pcapng | None = None
     rest, offset, count, wanted = memoryview(b""), 0, 0, _FIRST_CHUNK_BYTES
@@ -72,7 +74,7 @@ def read_frames(source: Source, most_bytes: Callable[[], int] = lambda: MOST_CHU
         raise damage or DamageError(f"is cut off in the record at byte {offset:,}")
 
 
-def _fill(source: Source, buffer: memoryview, end: int) -> tuple[int, DamageError | None]:
+def _fill(source: ByteStream, buffer: memoryview, end: int) -> tuple[int, DamageError | None]:
     try:
         while end < len(buffer) and (read := source.readinto(buffer[end:])):
             end += read

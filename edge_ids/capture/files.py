@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from edge_ids.capture.census import total
 from edge_ids.capture.playback import Playback
 from edge_ids.capture.recording import STANDARD_INPUT, NotCaptureError, Recording
-from edge_ids.capture.tally import total
 from edge_ids.decode.traffic import Traffic
 from edge_ids.errors import EdgeIdsError
 
@@ -45,7 +45,7 @@ class CaptureFiles:
             self.damage.append(f"{names}{more}: no packets were recorded, so nothing was checked.")
 
     def counters(self) -> dict[str, int]:
-        return total(recording.tally for recording in self._recordings)
+        return total(recording.census for recording in self._recordings)
 
     def _in_folder(self, folder: Path) -> list[Recording]:
         recordings = []

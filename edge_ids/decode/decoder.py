@@ -52,7 +52,7 @@ def _step_numbers() -> Array:
     numbers = np.full(kinds.UNREADABLE + 1, _FINISHED, np.uint8)
     numbers[:LINK] = _IN_ORDER.index(_STEPS[kinds.NOT_IP])
     numbers[LINK:PORT] = _IN_ORDER.index(_STEPS[kinds.UNREADABLE])
-    numbers[list(_STEPS)] = [_IN_ORDER.index(step) for step in _STEPS.values()]
+    numbers[np.array(list(_STEPS))] = [_IN_ORDER.index(step) for step in _STEPS.values()]
     return numbers
 
 

@@ -30,7 +30,9 @@ def replay(cli, tmp_path_factory):
 
 
 def test_one_scan_over_every_link_type_gives_one_alert(replay, tmp_path):
-    link_types, frames = zip(*framings.FRAMINGS.values(), strict=True)
+    """But for those with a VLAN, on which the same addresses are other hosts."""
+    untagged = [each for name, each in framings.FRAMINGS.items() if "vlan" not in name and "qinq" not in name]
+    link_types, frames = zip(*untagged, strict=True)
     records = stamped(frame(packet) for frame, packet in zip(cycle(frames), framings.refused_scan(ports=150)))
     path = written(tmp_path, gzip.compress(pcapng(records, link_types, ">")))
     ((_, *parties, _),), packets, errors = replay(path)
@@ -60,7 +62,7 @@ def test_nothing_decodable_never_reads_as_no_attacks(cli, tmp_path):
 
 @pytest.mark.skipif(not shutil.which("tshark"), reason="needs tshark")
 def test_public_formats_agree_with_wireshark(data):
-    paths = sorted((data / "captures/formats").glob("*/*"))
-    differing = {path.name for path in paths if not compare(path).agrees}
-    assert len(paths) > 30
-    assert differing == {"gre-sample.pcap"}  # UDP in bare GRE stays closed, as docs/captures.md explains
+    """A few of them; `python -m benchmarks formats` compares all."""
+    names = ("gre-sample", "vxlan", "pppoe-over-qinq", "radiotap", "ipv6-fragmented-dns", "mixed-vlan-mpls")
+    differing = [name for name in names if not compare(data / f"captures/formats/zeek/{name}.pcap").agrees]
+    assert differing == ["gre-sample"]  # UDP in bare GRE stays closed, as docs/captures.md explains

@@ -8,7 +8,7 @@ from edge_ids.decode.packets import MALFORMED, UNREADABLE
 from edge_ids.decode.traffic import Traffic
 
 
-class Tally:
+class Census:
     def __init__(self) -> None:
         self.by_reason = np.zeros(UNREADABLE + 1, np.int64)
 
@@ -31,8 +31,8 @@ class Tally:
         }
 
 
-def total(tallies: Iterable[Tally]) -> dict[str, int]:
-    whole = Tally()
-    for tally in tallies:
-        whole.by_reason += tally.by_reason
+def total(censuses: Iterable[Census]) -> dict[str, int]:
+    whole = Census()
+    for census in censuses:
+        whole.by_reason += census.by_reason
     return whole.counters()
