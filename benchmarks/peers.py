@@ -12,6 +12,7 @@ from benchmarks.shapes import SHAPES, capture
 
 NFSTREAMER = (sys.executable, "-m", "benchmarks.stock")
 _SURICATA = ("suricata", "-k", "none", "-l", ".")  # generated packets have no TCP checksums
+_MAY_REFUSE = ("sh", "-c", '"$@" || [ $? = 1 ]', "sh")  # 0.1.0 reads a file of only ARP, and then exits 1
 PEERS: dict[str, Callable[[Path | str], Command]] = {
     "Suricata": lambda path: [*_SURICATA, "-S", os.devnull, "-r", path],
     "Argus": lambda path: ["argus", "-X", "-r", path, "-w", "flows"],
@@ -50,7 +51,7 @@ def against_peers(bench: Bench) -> str:
             for peer in PEERS.values()
         ]
         if bench.older:
-            commands.append(["env", f"PYTHONPATH={bench.older}", EDGE_IDS, "replay", path])
+            commands.append(["env", f"PYTHONPATH={bench.older}", *_MAY_REFUSE, EDGE_IDS, "replay", path])
         cells = [
             f"**{usage.seconds / ours.seconds:.1f}x** ({usage})" for usage in map(bench.measure, commands)
         ]

@@ -15,7 +15,7 @@ from edge_ids.errors import EdgeIdsError
 
 # The pipeline has a fixed cost for each call, so frames wait in the kernel's buffer for a tick. While no
 # link shows a burst, they wait for several: whatever could be urgent, such as a scan, is a burst.
-TICK_MS, CALM_MS = 600, 2_000
+TICK_MS, CALM_MS = 500, 2_100
 _CALM_AFTER_MS = 3_000
 KERNEL_DELAY_MS = 2 * BLOCK_TIMEOUT_MS + 30  # a block is handed over within two timeouts
 _NAP_MS, _LEAST_NAP_MS = 200, 10  # between looks at how full the buffers are
