@@ -1,5 +1,6 @@
 """Real captures and generated ones behind one interface, so that workers can share either."""
 
+import gc
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -46,7 +47,9 @@ def for_each(
 
     def run(source: CaptureSource, place: int) -> Result:
         with on_disk(source) as capture:
-            return work(capture, place)
+            result = work(capture, place)
+        gc.collect(1)  # a pipeline's parts refer to each other, and hold megabytes in few objects
+        return result
 
     results = Parallel(jobs, return_as="generator")(delayed(run)(s, place) for place, s in enumerate(sources))
     return list(tqdm(results, title, len(sources), leave=False, disable=None, unit="capture"))
