@@ -1,11 +1,13 @@
 """What runs on the gateway.
 
-packets -> flows -> selected features -> scores -> incidents -> MQTT, stdout, file
+frames -> decode -+-> flows -> selected features -+-> detectors -> evidence -> incidents -> sinks
+                  +-> facts ----------------------+
 
-`capture` reads packets in batches and meters them into flow snapshots. `features` turns snapshots into
-the columns that a model asks for. `detection` scores them and piles flagged flows into incidents.
-`pipeline` chains the three with no I/O and no clock, so `run`, `replay` and training share it.
-`outputs` publishes what comes out. No stage runs Python code per packet or per flow.
+`capture` reads frames in batches, and `decode` makes arrays of them. `observer` turns those into flow
+snapshots (`flows`) and into what some protocols say (`facts`). The `detectors`, of which the ONNX `model` is
+the first, return evidence, and `incidents` adds it up. `site` knows the devices and their habits.
+`pipeline` chains all that with no clock, so `run` and `replay` share it. `outputs` publishes what comes out,
+and `response` acts on it. Python runs for a single packet only where masks and a budget have picked it.
 """
 
 import os

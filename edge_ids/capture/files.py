@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from edge_ids.capture.census import total
+from edge_ids.capture.frame_counts import total
 from edge_ids.capture.playback import Playback
 from edge_ids.capture.recording import STANDARD_INPUT, NotCaptureError, Recording
 from edge_ids.decode.traffic import Traffic
@@ -45,7 +45,7 @@ class CaptureFiles:
             self.damage.append(f"{names}{more}: no packets were recorded, so nothing was checked.")
 
     def counters(self) -> dict[str, int]:
-        return total(recording.census for recording in self._recordings)
+        return total(recording.counts for recording in self._recordings)
 
     def _in_folder(self, folder: Path) -> list[Recording]:
         recordings = []

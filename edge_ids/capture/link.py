@@ -5,7 +5,7 @@ import socket
 import struct
 from typing import Literal
 
-from edge_ids.capture.census import Census
+from edge_ids.capture.frame_counts import FrameCounts
 from edge_ids.capture.libpcap import CaptureError, FilterError
 from edge_ids.capture.ring import Ring
 from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
@@ -42,7 +42,7 @@ class Link:
         self._buffer_bytes = buffer_megabytes << 20
         self.state: State = "missing"
         self.failure = ""
-        self.census = Census()
+        self.counts = FrameCounts()
         self._ring: Ring | None = None
         self._index = 0
         self._earlier_drops = 0
@@ -56,7 +56,7 @@ class Link:
 
     @property
     def packets(self) -> int:
-        return self.census.counters()["packets_read"]
+        return self.counts.counters()["packets_read"]
 
     @property
     def is_behind(self) -> bool:
@@ -91,7 +91,7 @@ class Link:
         """What the kernel has ready, with its own time stamps, but not much more than `enough` frames."""
         traffic = self._ring.read(enough, folding) if self._ring else NO_TRAFFIC
         if len(traffic):
-            self.census.add(traffic)
+            self.counts.add(traffic)
         return traffic
 
     def close(self) -> None:

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
-from edge_ids.capture.census import total
+from edge_ids.capture.frame_counts import total
 from edge_ids.capture.link import Link, unknown_interface
 from edge_ids.capture.live_clock import STEP_MS, LiveClock
 from edge_ids.capture.ring import BLOCK_TIMEOUT_MS
@@ -111,7 +111,7 @@ class LiveCapture:
 
     def counters(self) -> dict[str, int]:
         links = [*self._past_links, *(feed.link for feed in self.feeds)]
-        counters, drops = total(link.census for link in links), sum(link.drops() for link in links)
+        counters, drops = total(link.counts for link in links), sum(link.drops() for link in links)
         return {"kernel_packets": counters["packets_read"] + drops, "kernel_drops": drops, **counters}
 
     def poll(self, tick_ms: int = TICK_MS) -> tuple[Traffic, int]:

@@ -8,8 +8,8 @@ from itertools import chain
 from pathlib import Path
 from typing import cast
 
-from edge_ids.capture.census import Census
 from edge_ids.capture.containers import DamageError, UnknownFormatError, read_frames
+from edge_ids.capture.frame_counts import FrameCounts
 from edge_ids.capture.inflating import Inflating
 from edge_ids.capture.timeline import middle_stamp
 from edge_ids.decode.decoder import decode
@@ -31,7 +31,7 @@ class Recording:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.name = "Standard input" if path == STANDARD_INPUT else str(path)
-        self.census = Census()
+        self.counts = FrameCounts()
         self._damage = ""
         self._pipe: Iterator[Frames] | None = None
         if path == STANDARD_INPUT or path.is_fifo() or path.is_char_device():
@@ -48,12 +48,12 @@ class Recording:
         for frames in self._pipe or self._frames(most_bytes):
             for rows in in_batches(len(frames)):
                 traffic = decode(frames[rows])
-                self.census.add(traffic)
+                self.counts.add(traffic)
                 yield traffic
 
     def fault(self) -> str:
         """Once played: a sentence on what could not be checked, if anything."""
-        counts = self.census.counters()
+        counts = self.counts.counters()
         read = counts["packets_read"]
         if self._damage:
             return f"{self.name} {self._damage}; only its first {read:,} packets were read."

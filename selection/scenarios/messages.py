@@ -12,7 +12,7 @@ SSH_BANNERS = (
     b"SSH-2.0-libssh_0.10.5\r\n",
 )
 MQTT_DISCONNECT = b"\xe0\x00"
-_MQTT_CONNECT, _MQTT_PUBLISH = 0x10, 0x30
+_MQTT_CONNECT = 0x10
 _LEASE_SECONDS = 43_200
 
 
@@ -25,10 +25,6 @@ def mqtt_connect(client: str, *login: str) -> bytes:
 
 def mqtt_connack(code: int) -> bytes:
     return bytes([0x20, 2, 0, code])
-
-
-def mqtt_publish(topic: str, size: int) -> bytes:
-    return _mqtt(_MQTT_PUBLISH, _mqtt_text(topic) + b"7" * size)
 
 
 def _mqtt_text(text: str) -> bytes:

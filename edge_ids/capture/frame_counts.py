@@ -8,7 +8,7 @@ from edge_ids.decode.packets import MALFORMED, UNREADABLE
 from edge_ids.decode.traffic import Traffic
 
 
-class Census:
+class FrameCounts:
     def __init__(self) -> None:
         self.by_reason = np.zeros(UNREADABLE + 1, np.int64)
 
@@ -31,8 +31,8 @@ class Census:
         }
 
 
-def total(censuses: Iterable[Census]) -> dict[str, int]:
-    whole = Census()
-    for census in censuses:
-        whole.by_reason += census.by_reason
+def total(parts: Iterable[FrameCounts]) -> dict[str, int]:
+    whole = FrameCounts()
+    for counts in parts:
+        whole.by_reason += counts.by_reason
     return whole.counters()
