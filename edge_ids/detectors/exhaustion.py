@@ -8,6 +8,7 @@ from edge_ids.batch.arrays import Array, group
 from edge_ids.batch.hashing import mix
 from edge_ids.batch.windows import Windows
 from edge_ids.detectors.base import Detector, Observation, Setup
+from edge_ids.features.flow import handshake
 from edge_ids.flows import snapshots
 from edge_ids.incidents import wording
 from edge_ids.incidents.classes import FLOOD
@@ -30,8 +31,7 @@ class ExhaustionDetector(Detector):
     def inspect(self, seen: Observation) -> Iterator[Evidence]:
         flows = seen.flows
         earlier_payload = flows["dst_payload"] - flows["new_dst_payload"]
-        accepted = (flows["dst_syn"] > 0) & (flows["src_syn"] > 0)
-        flows = flows.compress((earlier_payload < _GREETING_BYTES) & accepted)
+        flows = flows.compress((earlier_payload < _GREETING_BYTES) & handshake(flows))
         closings, acknowledgements = flows["fin"] + flows["rst"], flows["src_packets"] - flows["src_syn"]
         now = _idleness(acknowledgements, closings, flows["dst_payload"])
         before = _idleness(

@@ -8,6 +8,7 @@ from edge_ids.batch.arrays import Array
 from edge_ids.batch.windows import Windows
 from edge_ids.decode.packets import TCP, UDP
 from edge_ids.detectors.base import Detector, Observation, Setup
+from edge_ids.features.flow import same_size
 from edge_ids.flows import snapshots, traits
 from edge_ids.flows.dissection.categories import Category
 from edge_ids.flows.reach import is_sought
@@ -73,11 +74,11 @@ class FloodDetector(Detector):
         return np.asarray(amounts * _WEIGHT * (level * self.setup.policy.sensitivity >= _IN_VAIN))
 
     def _is_unwanted(self, flows: Flows, seen: Observation) -> Array:
-        """Cameras, calls and speed tests stream one way too, but are named, looked up or arranged first."""
+        """Cameras, calls and speed tests stream one way too, but vary in size, are named or are looked up."""
         rate = 1000 * flows["src_packets"] / np.maximum(flows["last_seen"] - flows["first_seen"], 1)
         rate *= self.setup.policy.sensitivity
         outbound = ~self.site.is_local(flows, "dst_ip") & (flows["resolved"] == 0)
-        outbound &= flows["src_payload"] == flows["src_packets"] * flows["src_max_payload"]  # video varies
+        outbound &= same_size(flows)  # video varies
         needed = np.where(outbound, _OUTBOUND_RATE, _LOCAL_RATE) * np.where(
             np.isin(flows["category"], _STREAMING), 10, 1
         )

@@ -88,7 +88,7 @@ def bare_syn(c: Counters) -> Array:
     return np.asarray(flows.opened_by_syn(c) & no_options)
 
 
-def _same_size(c: Counters) -> Array:
+def same_size(c: Counters) -> Array:
     return np.asarray(c["src_payload"] == c["src_packets"] * c["src_max_payload"])
 
 
@@ -157,7 +157,7 @@ FLOW_FEATURES = {
         _F("bytes", "bytes", "IP bytes both ways", lambda c: c["src_bytes"] + c["dst_bytes"]),
         *_one_way("src", "source"),
         *_one_way("dst", "destination"),
-        _F("src_same_size", "flag", "All of the source's packets carried equally much", _same_size),
+        _F("src_same_size", "flag", "All of the source's packets carried equally much", same_size),
         _F("packet_rate", "1/s", "Packets less one, over the duration", lambda c: _rate(_packets(c), c)),
         _F(
             "byte_rate",

@@ -4,6 +4,7 @@ import numpy as np
 
 from edge_ids.batch.arrays import Array
 from edge_ids.decode.packets import IDENTITY, TCP
+from edge_ids.features.flow import answered, closed, handshake, refused
 from edge_ids.flows import snapshots
 from edge_ids.flows.snapshots import Flows
 from edge_ids.flows.traits import is_crafted, is_reply
@@ -67,13 +68,12 @@ def _traits(flows: Flows) -> Array:
         REPLY: is_reply(flows),
         CRAFTED: is_crafted(flows),
         PAYLOAD: flows["src_payload"] > 0,
-        CLOSED: ~tcp | (flows["fin"] + flows["rst"] > 0),
-        UNANSWERED: flows["dst_packets"] == 0,
+        CLOSED: ~tcp | closed(flows),
+        UNANSWERED: ~answered(flows),
     }
     if not traits[UNANSWERED].all():
-        accepted, heard = (flows["dst_syn"] > 0) & (flows["src_syn"] > 0), flows["dst_payload"] > 0
-        refused = (flows["dst_rst"] > 0) & (flows["dst_syn"] == 0) & ~heard
-        traits |= {ACCEPTED: accepted, PROVEN: accepted & heard, REFUSED: refused}
+        accepted = handshake(flows)
+        traits |= {ACCEPTED: accepted, PROVEN: accepted & (flows["dst_payload"] > 0), REFUSED: refused(flows)}
     packed = np.zeros(len(flows), np.uint16)
     for bit, mask in traits.items():
         packed |= mask * np.uint16(bit)

@@ -51,7 +51,6 @@ class Evidence:
         *,
         since: int | None = None,
         time: int | None = None,
-        answer: bool = False,
         src: Address | None = None,
         dst: Address | None = None,
         proven: bool = False,
@@ -60,15 +59,13 @@ class Evidence:
     ) -> Self:
         """A finding that opens an incident or keeps it going; one every few seconds is enough.
 
-        `example` is a packet or flow snapshot from the accused, or the `answer` to one. It gives the MACs,
-        ports and time, and the addresses unless `src` or `dst` do; an address that it lacks reads 0.0.0.0.
+        `example` is a packet or flow snapshot from the accused. It gives the MACs, ports and time, and the
+        addresses unless `src` or `dst` do; an address that it lacks reads 0.0.0.0.
         The attack began at `since`. `proven` says that the source finished a TCP handshake. `packets` and
         `size`, in IP bytes, are what the source sent since the previous finding.
         """
         clue = np.zeros(1, CLUE)
         identities(clue)[:] = identities(np.array(example, ndmin=1))
-        for part in ("ip", "mac", "port") if answer else ():
-            clue[f"src_{part}"], clue[f"dst_{part}"] = clue[f"dst_{part}"].copy(), clue[f"src_{part}"].copy()
         clue["ip_version"] = clue["ip_version"][0] or 4
         for field, address in (("src_ip", src), ("dst_ip", dst)):
             if address is not None:

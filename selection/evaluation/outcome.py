@@ -11,6 +11,7 @@ from edge_ids.decode.traffic import NO_TRAFFIC
 from edge_ids.detectors import DETECTORS
 from edge_ids.detectors.base import Setup
 from edge_ids.detectors.model import ModelDetector
+from edge_ids.incidents.clues import DETAIL
 from edge_ids.incidents.evidence import Evidence
 from edge_ids.observer import Observation
 from edge_ids.pipeline import Pipeline
@@ -21,7 +22,6 @@ from selection.evaluation.verdict import Verdict, names_attacker, verdicts
 
 DAY_MS = 86_400_000
 _AFTERMATH_MS = 15_000
-_MERE_DETAIL = 1e-3  # a clue this light only adds to the figures of an alert
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class _Witness:
         for clues in (each.clues for each in evidence if not each.finding):
             keys = mix(np.zeros(len(clues), np.uint64), clues["flow_id"])
             self.flagged_flows += int(
-                self._flagged.is_first(keys, clues["time"], clues["weight"] > _MERE_DETAIL).sum()
+                self._flagged.is_first(keys, clues["time"], clues["weight"] > DETAIL).sum()
             )
 
 
