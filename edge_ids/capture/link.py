@@ -68,6 +68,15 @@ class Link:
     def has_burst(self) -> bool:
         return self._ring is not None and self._ring.has_burst()
 
+    @property
+    def is_counting(self) -> bool:
+        """Whether the kernel counts some frames without copying them."""
+        return self._ring is not None and self._ring.counts.is_counting
+
+    def is_in_doubt(self) -> bool:
+        """A quick look at whether `refresh` may have work."""
+        return self.state != "up" or self._ring is None or self._ring.has_failed()
+
     def drops(self) -> int:
         return self._earlier_drops + (self._ring.drops() if self._ring else 0)
 
@@ -75,9 +84,10 @@ class Link:
         """Follow the interface: let go of one that went, and open one that came."""
         state, index = interface_state(self.name)
         usable = state in ("up", "without carrier")
-        if self._ring and self._ring.has_frames() and (not usable or index != self._index):
-            return  # what the buffer holds is read first
-        if not usable or index != self._index or (self._ring and self._ring.has_failed()):
+        is_gone = not usable or index != self._index
+        if is_gone and (self.fullness() or self.is_counting):
+            return  # what the kernel holds is read first
+        if is_gone or (self._ring and self._ring.has_failed()):
             self.close()
         self.state, self.failure = state, ""
         if usable and not self._ring:
@@ -92,6 +102,12 @@ class Link:
         traffic = self._ring.read(enough, folding) if self._ring else NO_TRAFFIC
         if len(traffic):
             self.counts.add(traffic)
+        return traffic
+
+    def read_counts(self, since: int, until: int, folding: bool) -> Traffic:
+        """What the kernel only counted, dated within a span. Without `folding`, it stops doing so."""
+        traffic = self._ring.counts.read(since, until, folding) if self._ring else NO_TRAFFIC
+        self.counts.add(traffic)
         return traffic
 
     def close(self) -> None:

@@ -3,26 +3,28 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from edge_ids.capture.frame_counts import total
 from edge_ids.capture.link import Link, unknown_interface
 from edge_ids.capture.live_clock import STEP_MS, LiveClock
 from edge_ids.capture.ring import BLOCK_TIMEOUT_MS
+from edge_ids.capture.urgency import may_be_urgent
 from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
 from edge_ids.errors import EdgeIdsError
 
-# The pipeline has a fixed cost for each call, so frames wait in the kernel's buffer for a tick. While no
-# link shows a burst, they wait for several: whatever could be urgent, such as a scan, is a burst.
-TICK_MS, CALM_MS = 500, 2_100
+# The pipeline has a fixed cost for each call, so frames wait for a tick. While the links are calm, ticks are
+# far apart: the kernel's buffer is only glanced at, and a burst in it is read to see if it ends the calm.
+TICK_MS, CALM_MS = 500, 5_000
 _CALM_AFTER_MS = 3_000
+_LOOK_MS = 950  # delays no alert, as a flow's first snapshot and the gathering of evidence take longer
 KERNEL_DELAY_MS = 2 * BLOCK_TIMEOUT_MS + 30  # a block is handed over within two timeouts
-_NAP_MS, _LEAST_NAP_MS = 200, 10  # between looks at how full the buffers are
-_REFRESH_MS = 1_000
+_NAP_MS, _LEAST_NAP_MS = 250, 10  # between looks at how full the buffers are
+_POLL_MS = 1_000  # the longest that a poll takes
 _WORTH_READING = 0.35  # of a buffer
-_MOST_FRAMES = 24_576  # read at once, from all links together
-_WORTH_HANDING_OUT = 8_192  # frames, before the tick
+_MOST_FRAMES = 16_384  # read at once, from all links together
+_WORTH_HANDING_OUT, _WORTH_HANDING_OUT_BYTES = 8_192, 4 << 20  # before the tick
 _DRAIN_SECONDS = 3.0
 
 
@@ -33,7 +35,11 @@ class Feed:
     link: Link
     complete_until: int  # no later packet of this link will be older
     heard_at: int
-    waiting: Traffic
+    waiting: list[Traffic] = field(default_factory=list)
+
+    @property
+    def frames_waiting(self) -> int:
+        return sum(map(len, self.waiting))
 
 
 class LiveCapture:
@@ -48,11 +54,11 @@ class LiveCapture:
         self.clock = LiveClock()
         self.wall_time = self.clock.wall_time
         self.feeds: list[Feed] = []
-        self.is_tick = True  # or else the last poll came early, with traffic that can wait for the next
+        self.is_tick = True  # or else the last poll came early, with nothing that cannot wait for the next
         self.may_fold = False  # the reader allows it while it finds no copies, which folding would hide
         self._sieve, self._buffer_megabytes = sieve, buffer_megabytes
         self._now = self._polled_at = self._refreshed_at = self.clock.now()
-        self._read_at = self._burst_at = self._ticked_at = self._now
+        self._read_at = self._stirred_at = self._ticked_at = self._now
         self._nap = _NAP_MS
         self._past_links: list[Link] = []
         with self.switching_to(interfaces, bpf, may_be_missing=True):
@@ -79,7 +85,7 @@ class LiveCapture:
                     link = undo.enter_context(closing(Link(name, bpf, self._buffer_megabytes)))
                     if link.state == "missing" and not may_be_missing:
                         raise unknown_interface(name)
-                    feeds[name] = Feed(link, self._now, self._now, NO_TRAFFIC)
+                    feeds[name] = Feed(link, self._now, self._now)
             yield
             undo.pop_all()
         for feed in self.feeds:
@@ -114,25 +120,33 @@ class LiveCapture:
         counters, drops = total(link.counts for link in links), sum(link.drops() for link in links)
         return {"kernel_packets": counters["packets_read"] + drops, "kernel_drops": drops, **counters}
 
-    def poll(self, tick_ms: int = TICK_MS) -> tuple[Traffic, int]:
-        """Wait for a tick or a filling buffer. Returns traffic, and a time that no later frame precedes."""
-        tick, enough = self._ticked_at + tick_ms, min(_WORTH_HANDING_OUT, _MOST_FRAMES // len(self.feeds))
+    def stir(self) -> None:
+        """End the calm for some seconds."""
+        self._stirred_at = self._polled_at
+
+    def poll(self, tick_ms: int = TICK_MS, is_wanted: Callable[[], bool] = bool) -> tuple[Traffic, int]:
+        """Wait for a tick, for much traffic or for a second. `is_wanted` can ask for a tick at once.
+
+        Returns traffic, and a time that no later frame precedes.
+        """
+        began, is_much = self.clock.now(), False
         while True:
-            fullness = self._wait(tick)
-            self._polled_at = self.clock.now()
-            self.is_tick = self._polled_at >= tick
-            if self.is_tick:
-                self._ticked_at = self._polled_at
-            if self._is_calm(fullness) and TICK_MS <= tick_ms <= self._read_at + CALM_MS - self._polled_at:
-                return NO_TRAFFIC, self._now
-            self._read(fullness)
-            if self.is_tick or sum(len(feed.waiting) for feed in self.feeds) >= enough:
+            self._polled_at = now = self.clock.now()
+            is_calm = now - self._stirred_at > _CALM_AFTER_MS and tick_ms >= TICK_MS
+            tick = self._ticked_at + (max(CALM_MS, tick_ms) if is_calm else tick_ms)
+            self.is_tick = now >= tick or (now > began and is_wanted())
+            fullness = max(feed.link.fullness() for feed in self.feeds)
+            if self.is_tick or fullness >= _WORTH_READING or self._has_more() or self._is_worth_a_look():
+                self._read(fullness)
+                is_much = self._has_much()
+            if self.is_tick or is_much or now - began >= _POLL_MS:
                 break
-        if self._polled_at - self._refreshed_at >= _REFRESH_MS:
-            self._refreshed_at = self._polled_at
-            for feed in self.feeds:
-                feed.link.refresh()
-        return self._release(), self._now
+            if not self._has_more() and (not is_calm or self._stirred_at < now):
+                time.sleep(max(min(tick - now, self._nap - (now - self._read_at) % self._nap), 1) / 1000)
+        if self.is_tick:
+            self._ticked_at = now
+        self._refresh()
+        return self._release() if self.is_tick or is_much else NO_TRAFFIC, self._now
 
     def drain(self) -> Iterator[tuple[Traffic, int]]:
         """Poll until all that has arrived by now is handed out."""
@@ -140,42 +154,55 @@ class LiveCapture:
         while self._now <= until and time.monotonic() < deadline:
             yield self.poll(BLOCK_TIMEOUT_MS)
 
-    def _wait(self, until: int) -> float:
-        """Returns the share of the fullest buffer that is in use."""
-        while True:
-            fullness, wait = max(feed.link.fullness() for feed in self.feeds), until - self.clock.now()
-            if wait <= 0 or fullness >= _WORTH_READING:
-                return fullness
-            since_read = self.clock.now() - self._read_at
-            time.sleep(min(wait, self._nap - since_read % self._nap) / 1000)
+    def _has_more(self) -> bool:
+        """Whether a link that holds the others up was not read to its end."""
+        return min(self.feeds, key=lambda feed: feed.complete_until).link.is_behind
 
-    def _is_calm(self, fullness: float) -> bool:
-        if any(feed.link.has_burst() for feed in self.feeds):
-            self._burst_at = self._polled_at
-        return self._polled_at - self._burst_at > _CALM_AFTER_MS and fullness < _WORTH_READING
+    def _is_worth_a_look(self) -> bool:
+        is_due = self._polled_at - self._read_at >= _LOOK_MS
+        return is_due and any(feed.link.has_burst() or feed.link.is_counting for feed in self.feeds)
+
+    def _has_much(self) -> bool:
+        waiting = [traffic for feed in self.feeds for traffic in feed.waiting]
+        enough = min(_WORTH_HANDING_OUT, _MOST_FRAMES // len(self.feeds))
+        size = sum(len(traffic.data) for traffic in waiting)
+        return sum(map(len, waiting)) >= enough or size >= _WORTH_HANDING_OUT_BYTES
+
+    def _refresh(self) -> None:
+        if (since := self._polled_at - self._refreshed_at) >= _POLL_MS and (
+            since >= CALM_MS or any(feed.link.is_in_doubt() for feed in self.feeds)
+        ):
+            self._refreshed_at = self._polled_at
+            for feed in self.feeds:
+                feed.link.refresh()
 
     def _read(self, fullness: float) -> None:
         # At the present rate, a buffer is worth reading again after one nap.
         nap = (self._polled_at - self._read_at) * 1.1 * _WORTH_READING / max(fullness, 0.01)
         self._nap, self._read_at = min(max(int(nap), _LEAST_NAP_MS), _NAP_MS), self._polled_at
         for feed in self.feeds:
-            self._collect(feed)
+            has_burst, traffic = feed.link.has_burst(), self._collect(feed)
+            if has_burst and self._polled_at - self._stirred_at >= _POLL_MS and may_be_urgent(traffic):
+                self.stir()
 
-    def _collect(self, feed: Feed) -> None:
-        share = _MOST_FRAMES // len(self.feeds)
-        if len(feed.waiting) >= share and feed.complete_until > self._now:
-            return  # another link is behind
-        is_alone = len(self.feeds) == 1 and feed.link.name != "any"
-        traffic = feed.link.read(share, folding=is_alone and self.may_fold)
+    def _collect(self, feed: Feed) -> Traffic:
+        """Returns the frames that were read from the ring."""
+        share, link, since = _MOST_FRAMES // len(self.feeds), feed.link, feed.complete_until
+        if feed.frames_waiting >= share and since > self._now:
+            return NO_TRAFFIC  # another link is behind
+        folding = self.may_fold and len(self.feeds) == 1 and link.name != "any"
+        traffic = link.read(share, folding)
         if len(traffic):
-            times = traffic.frames["time"] = self.clock.place(traffic.frames["time"], feed.complete_until)
+            times = traffic.frames["time"] = self.clock.place(traffic.frames["time"], since)
             feed.complete_until = int(times[-1])
             traffic = self._sieve(traffic) if self._sieve else traffic
-        if len(traffic):
-            feed.heard_at = self._polled_at
-            feed.waiting = Traffic.join([feed.waiting, traffic])
-        if not feed.link.is_behind:
+        if not link.is_behind:
             feed.complete_until = max(feed.complete_until, self._polled_at - KERNEL_DELAY_MS)
+        counted = link.read_counts(since, feed.complete_until, folding) if link.is_counting else NO_TRAFFIC
+        if heard := [each for each in (traffic, counted) if len(each)]:
+            feed.heard_at = self._polled_at
+            feed.waiting += heard
+        return traffic
 
     def _release(self) -> Traffic:
         """Of several links, the last millisecond waits, so that the copies of a packet stay together."""
@@ -183,6 +210,7 @@ class LiveCapture:
         until = self._now + (len(self.feeds) == 1 or self._now == before)
         parts = []
         for feed in self.feeds:
-            part, feed.waiting = feed.waiting.split(until)
-            parts.append(part)
+            halves = [traffic.split(until) for traffic in feed.waiting]
+            parts += [early for early, _ in halves]
+            feed.waiting = [late for _, late in halves if len(late)]
         return Traffic.merge(parts)

@@ -6,14 +6,18 @@ The layouts are those of TPACKET_V3 in linux/if_packet.h.
 import mmap
 import socket
 import struct
+from collections import deque
 from contextlib import ExitStack
 
 import numpy as np
 
 from edge_ids.batch.arrays import Array
-from edge_ids.capture.filtering import kernel_filter
-from edge_ids.capture.folding import decode_folded
+from edge_ids.capture import packet_socket
+from edge_ids.capture.filtering import with_trimming
+from edge_ids.capture.folding import decode_folded, is_worth_folding
+from edge_ids.capture.kernel_counts import KernelCounts
 from edge_ids.capture.libpcap import CaptureError, Probe
+from edge_ids.capture.packet_socket import ALL_PROTOCOLS, SOL_PACKET
 from edge_ids.capture.walk import NO_GUESSES, walk
 from edge_ids.decode.decoder import decode
 from edge_ids.decode.frames import PADDING, Frames, gather
@@ -21,17 +25,18 @@ from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
 
 BLOCK_TIMEOUT_MS = 50  # after this the kernel hands over a block that is not full
 _BLOCK_BYTES = 1 << 16
-_BURST_IN_BLOCK, _BURST_IN_ALL = 16, 100  # frames
+_BURST_IN_BLOCK = 16  # frames
+_MOST_BYTES = 2 << 20  # read at once
 _WORTH_GUESSING = 256  # frames
 
-_SOL_PACKET, _ADD_MEMBERSHIP, _RX_RING, _STATISTICS, _VERSION, _TPACKET_V3 = 263, 1, 5, 6, 10, 2
-_ATTACH_FILTER, _PROMISCUOUS, _ALL_PROTOCOLS = 26, 1, 3
+_ADD_MEMBERSHIP, _RX_RING, _VERSION, _TPACKET_V3, _PROMISCUOUS = 1, 5, 10, 2, 1
 _READY, _HAS_VLAN, _HAS_VLAN_TYPE = 0x01, 0x10, 0x40
 _LOOPBACK = 772
 _ETHERNET, _COOKED = 1, 113
 _COOKED_BYTES, _TAG_BYTES = 16, 4
 _LINK_BYTES = {_ETHERNET: 14, _COOKED: _COOKED_BYTES}  # of the link types that end in an EtherType
-_STATUS, _COUNT, _FIRST, _LENGTH = 2, 3, 4, 5  # the words of a block's header
+_STATUS_AT = 8
+_block_at = struct.Struct("8x4I").unpack_from  # status, frames, and where they begin and end
 _RECORD = np.dtype(
     [
         *((name, "u4") for name in ("next", "seconds", "nanoseconds", "captured", "sent", "status")),
@@ -69,79 +74,98 @@ class Ring:
 
     def __init__(self, name: str, bpf: str | None, buffer_bytes: int) -> None:
         with Probe(name) as probe:
-            self._link_type, instructions = probe.link_type, kernel_filter(probe, bpf)
+            self._link_type, chosen = probe.link_type, probe.compile(bpf or "")
+            instructions = with_trimming(probe, chosen)
         self.is_behind = False  # the last read left some blocks
-        self._next = self._drops = 0
+        self._blocks, self._next, self._drops = buffer_bytes // _BLOCK_BYTES, 0, 0
+        self._ready: deque[int] = deque()  # where the blocks begin that were seen to wait
+        self._has_burst = self._has_failed = False
         kind = socket.SOCK_DGRAM if self._link_type == _COOKED else socket.SOCK_RAW
-        protocol = socket.htons(_ALL_PROTOCOLS) if name == "any" else 0  # else nothing comes before `bind`
+        protocol = socket.htons(ALL_PROTOCOLS) if name == "any" else 0  # else nothing comes before `bind`
         try:
             with ExitStack() as undo:
-                self._socket = undo.enter_context(socket.socket(socket.AF_PACKET, kind, protocol))
-                self._start(name, instructions, buffer_bytes // _BLOCK_BYTES)
+                self._socket = undo.enter_context(packet_socket.filtered(kind, protocol, instructions))
+                self._start(name)
                 undo.pop_all()
         except OSError as error:
             raise CaptureError(error.strerror or str(error)) from error
+        self.counts = KernelCounts(self._socket, chosen)
 
-    def _start(self, name: str, instructions: Array, blocks: int) -> None:
+    def _start(self, name: str) -> None:
         link = self._socket
-        program = struct.pack("HP", len(instructions), instructions.ctypes.data)
-        link.setsockopt(socket.SOL_SOCKET, _ATTACH_FILTER, program)
-        link.setsockopt(_SOL_PACKET, _VERSION, _TPACKET_V3)
-        layout = _BLOCK_BYTES, blocks  # of the blocks, and again of "frames", which V3 only checks
-        link.setsockopt(_SOL_PACKET, _RX_RING, struct.pack("7I", *layout, *layout, BLOCK_TIMEOUT_MS, 0, 0))
-        memory = mmap.mmap(link.fileno(), _BLOCK_BYTES * blocks)
-        self._bytes = memoryview(memory)
-        self._headers = np.frombuffer(memory, np.uint32).reshape(blocks, -1)[:, : _LENGTH + 1]
+        link.setsockopt(SOL_PACKET, _VERSION, _TPACKET_V3)
+        layout = _BLOCK_BYTES, self._blocks  # of the blocks, and again of "frames", which V3 only checks
+        link.setsockopt(SOL_PACKET, _RX_RING, struct.pack("7I", *layout, *layout, BLOCK_TIMEOUT_MS, 0, 0))
+        self._bytes = memoryview(mmap.mmap(link.fileno(), _BLOCK_BYTES * self._blocks))
         if name != "any":
             membership = struct.pack("iHH8x", socket.if_nametoindex(name), _PROMISCUOUS, 0)
-            link.setsockopt(_SOL_PACKET, _ADD_MEMBERSHIP, membership)
-            link.bind((name, _ALL_PROTOCOLS))
-
-    def has_frames(self) -> bool:
-        return bool(self._headers[self._next, _STATUS] & _READY)
+            link.setsockopt(SOL_PACKET, _ADD_MEMBERSHIP, membership)
+            link.bind((name, ALL_PROTOCOLS))
 
     def fullness(self) -> float:
-        """The share of the blocks that wait to be read."""
-        return np.count_nonzero(self._headers[:, _STATUS]) / len(self._headers)
+        """The share of the blocks that wait to be read. Each look costs only the blocks that are new."""
+        while len(self._ready) < self._blocks:
+            at = (self._next + len(self._ready)) % self._blocks * _BLOCK_BYTES
+            status, frames, _, _ = _block_at(self._bytes, at)
+            if not status & _READY:
+                break
+            self._ready.append(at)
+            self._has_burst |= frames >= _BURST_IN_BLOCK
+        return len(self._ready) / self._blocks
 
     def has_burst(self) -> bool:
-        """Whether more frames wait than a few devices' everyday chatter would leave."""
-        counts = self._headers[:, _COUNT] * (self._headers[:, _STATUS] > 0)
-        return bool(counts.max() >= _BURST_IN_BLOCK or counts.sum() >= _BURST_IN_ALL)
+        """Whether frames that wait came faster than a few devices' everyday chatter does."""
+        return self.fullness() > 0 and self._has_burst
 
     def has_failed(self) -> bool:
-        """Whether the interface has gone down or away since this was last asked."""
-        return self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) != 0
+        """Whether the interface has gone down or away since the ring was opened."""
+        self._has_failed |= self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) != 0
+        return self._has_failed
 
     def drops(self) -> int:
         """Packets that the kernel dropped since opening, because they were not read in time."""
-        _, dropped, _ = struct.unpack("3I", self._socket.getsockopt(_SOL_PACKET, _STATISTICS, 12))
-        self._drops += int(dropped)
+        self._drops += packet_socket.statistics(self._socket)[1]
         return self._drops
 
     def read(self, enough: int, folding: bool) -> Traffic:
         """The frames of the blocks that are ready, or of the first that hold `enough`."""
-        blocks = (self._next + np.arange(len(self._headers))) % len(self._headers)
-        is_ready = self._headers[blocks, _STATUS] & _READY
-        blocks = blocks[: len(blocks) if is_ready.all() else is_ready.argmin()]
-        if not len(blocks):
-            self.is_behind = False
+        self.is_behind = False
+        if not self.fullness():
             return NO_TRAFFIC
         self.drops()  # takes the ring's lock, after which ARM too must show all that the kernel wrote
-        headers = self._headers[blocks]
-        taken = headers[:, _COUNT].cumsum().searchsorted(enough) + 1
-        self.is_behind = bool(taken < len(blocks))
-        blocks, headers = blocks[:taken], headers[:taken]
-        spans = (_BLOCK_BYTES * blocks[:, None] + headers[:, _FIRST:]).tolist()
-        data = bytearray().join([*(self._bytes[start:end] for start, end in spans), PADDING])
-        self._headers[blocks, _STATUS] = 0
-        self._next, count = (int(blocks[-1]) + 1) % len(self._headers), int(headers[:, _COUNT].sum())
-        return _decode(data, _records(data, count), self._link_type, folding) if count else NO_TRAFFIC
+        taken, pieces, count, size = [], [], 0, 0
+        while self._ready and count < enough and size < _MOST_BYTES:
+            taken.append(at := self._ready.popleft())
+            _, frames, start, end = _block_at(self._bytes, at)
+            pieces.append(self._bytes[at + start : at + end])
+            count, size = count + frames, size + end - start
+        data = bytearray().join([*pieces, PADDING])
+        for at in taken:
+            struct.pack_into("I", self._bytes, at + _STATUS_AT, 0)
+        self._next = (self._next + len(taken)) % self._blocks
+        self.is_behind = self._has_burst = bool(self._ready)
+        return self._decode(data, count, folding) if count else NO_TRAFFIC
+
+    def _decode(self, data: bytearray, count: int, folding: bool) -> Traffic:
+        starts = _records(data, count)
+        record, address = gather(data, _RECORD, starts), gather(data, _ADDRESS, starts[:1] + _ADDRESS_AT)
+        if self._link_type == _COOKED or address["hardware"][0] == _LOOPBACK:  # or else the first says it all
+            address = gather(data, _ADDRESS, starts + _ADDRESS_AT)
+        frames = _frames(data, starts, record, address, self._link_type)
+        is_echo = address["hardware"] == _LOOPBACK  # which shows each packet going out and coming in
+        if is_echo.any():
+            return decode(frames[~is_echo | (address["direction"] != socket.PACKET_OUTGOING)])
+        if not (folding and is_worth_folding(frames, self.counts.is_counting)):
+            return decode(frames)
+        traffic = decode_folded(frames, starts + record["network"], record["vlan"])
+        self.counts.choose(traffic)
+        return traffic
 
     def close(self) -> None:
         """The ring goes with the last view of it."""
+        self.counts.close()
         self._socket.close()
-        del self._bytes, self._headers
+        del self._bytes
 
 
 def _records(data: bytearray, count: int) -> Array:
@@ -158,11 +182,8 @@ def _records(data: bytearray, count: int) -> Array:
     return walk(0, end, guesses, sizes, lambda at: sum(_sizes_at(data, at)) + 7 & ~7)
 
 
-def _decode(data: bytearray, starts: Array, link_type: int, folding: bool) -> Traffic:
+def _frames(data: bytearray, starts: Array, record: Array, address: Array, link_type: int) -> Frames:
     """Puts back in front of each frame what the kernel keeps apart from it, as libpcap would."""
-    record, address = gather(data, _RECORD, starts), gather(data, _ADDRESS, starts[:1] + _ADDRESS_AT)
-    if link_type == _COOKED or address["hardware"][0] == _LOOPBACK:  # or else the first says it all
-        address = gather(data, _ADDRESS, starts + _ADDRESS_AT)
     start = starts + record["frame"]
     end, missing = start + record["captured"], record["sent"] - record["captured"]
     if link_type == _COOKED:
@@ -181,11 +202,7 @@ def _decode(data: bytearray, starts: Array, link_type: int, folding: bool) -> Tr
     time = record["seconds"].astype(np.int64) * 1000 + record["nanoseconds"].copy() // 1_000_000
     link_types = np.broadcast_to(np.uint16(link_type), len(starts))
     interfaces, captured = np.broadcast_to(address["interface"], len(starts)), end - start
-    frames = Frames(data, start, captured, captured + missing, time, link_types, interfaces)
-    is_echo = address["hardware"] == _LOOPBACK  # which shows each packet going out and coming in
-    if is_echo.any():
-        return decode(frames[~is_echo | (address["direction"] != socket.PACKET_OUTGOING)])
-    return decode_folded(frames, starts + record["network"], record["vlan"]) if folding else decode(frames)
+    return Frames(data, start, captured, captured + missing, time, link_types, interfaces)
 
 
 def _write(data: bytearray, positions: Array, values: Array) -> None:

@@ -1,4 +1,4 @@
-"""The main loop: capture, detect, deliver, and once a second look at itself."""
+"""The main loop: capture, detect, deliver, and look at itself."""
 
 import ctypes
 import logging
@@ -27,6 +27,7 @@ from edge_ids.response.keeper import Keeper
 from edge_ids.settings import Settings, Sources
 
 INTERFACE_GRACE_SECONDS = 10  # after this, an interface that never existed counts as a misspelt name
+_REVIEW_SECONDS = 0.95
 _log = logging.getLogger(__name__)
 
 
@@ -60,7 +61,8 @@ class Service:
         self._totals = {"reloads": 0, "refused_reloads": 0}
         self._attacks: set[int] = set()  # the open incidents, but for those that sum up outside noise
         self._found_interface = False
-        self._reviewed_at = float("-inf")
+        self._reviewed_at, self._has_fed = float("-inf"), False
+        self._reviewed_states: dict[str, str] = {}
         self._adopt(configuration)
         self._keeper = resources.enter_context(closing(Keeper(settings, self._pipeline, self._recorder)))
 
@@ -68,11 +70,16 @@ class Service:
         _return_freed_memory()
         self._review()
         while not self._requests.stop:
-            self._feed(*self._capture.poll(), urgent=self._capture.is_tick)
+            traffic, now = self._capture.poll(is_wanted=self._is_wanted)
+            if is_tick := self._capture.is_tick:
+                self._keeper.apply_mutes()
+            if is_tick or len(traffic):
+                self._feed(traffic, now, is_tick)
             self._attend_to_reload()
-            if time.monotonic() - self._reviewed_at >= 1:
+            if self._is_review_due():
                 self._review()
-            self._status.answer(self._report)
+            if is_tick:
+                self._status.answer(self._report)
         systemd.notify("STOPPING=1")
         for traffic, now in self._capture.drain():
             self._feed(traffic, now)
@@ -82,8 +89,23 @@ class Service:
         self._delivery.send([stats(report.timestamp, report.sensor, report.uptime, report.counters)])
         _log.info("Stopping after %(packets_read)d packets and %(alerts)d alerts.", report.counters)
 
+    def _is_wanted(self) -> bool:
+        """Whether something should not wait for the next tick of a calm link."""
+        is_reloading = self._requests.reload or self._reloading is not None
+        return self._requests.stop or is_reloading or self._status.has_caller() or self._keeper.has_news()
+
     def _feed(self, traffic: Traffic, now: int, urgent: bool = True) -> None:
-        self._deliver(self._keeper.keep(traffic, now, self._pipeline.feed(traffic, now, urgent)))
+        if events := self._pipeline.feed(traffic, now, urgent):
+            self._capture.stir()  # blocks and evidence follow an alert
+        self._deliver(self._keeper.keep(traffic, now, events))
+        self._has_fed = True
+
+    def _is_review_due(self) -> bool:
+        """After a second, if anything can have changed. A calm link is fed every few."""
+        since = time.monotonic() - self._reviewed_at
+        return since >= _REVIEW_SECONDS and (
+            self._has_fed or since >= self._settings.stats_seconds or self._states() != self._reviewed_states
+        )
 
     def _deliver(self, events: list[Event]) -> None:
         for event in events:
@@ -139,7 +161,7 @@ class Service:
         self._keeper.reconfigure(settings, self._recorder)
 
     def _review(self) -> None:
-        self._reviewed_at = time.monotonic()
+        self._reviewed_at, self._has_fed, self._reviewed_states = time.monotonic(), False, self._states()
         self._give_up_on_misspelt_interface()
         self._delivery.review(report := self._report())
         self._capture.may_fold = not report.counters["copied_packets"]
@@ -154,16 +176,17 @@ class Service:
         if out_of_time and not self._found_interface and not self._settings.wait_for_interface:
             self._capture.require_interface()
 
+    def _states(self) -> dict[str, str]:
+        states = link_problems(self._capture, self._settings.silence_seconds) | self._delivery.problems()
+        return states | self._keeper.problems() | {"reload": self._reload_problem}
+
     def _report(self) -> Report:
         capture, settings, model = self._capture, self._settings, self._setup.model
         uptime = time.monotonic() - self._started
         counters = capture.counters() | self._pipeline.counters() | self._delivery.counters()
         counters |= self._keeper.counters() | self._totals | {"open_attacks": len(self._attacks)}
         connected = bool(counters.pop("broker_connected"))
-        states = link_problems(capture, settings.silence_seconds) | self._delivery.problems()
-        self._health.update(
-            uptime, counters, states | self._keeper.problems() | {"reload": self._reload_problem}
-        )
+        self._health.update(uptime, counters, self._states())
         return Report(
             timestamp=timestamp(capture.wall_time(capture.clock.now())),
             sensor=settings.sensor,

@@ -5,6 +5,7 @@ A socket, not a file, so that an idle daemon never writes to the SD card and a h
 
 import fcntl
 import os
+import select
 import signal
 import socket
 import struct
@@ -61,6 +62,11 @@ class StatusServer:
         self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
         self._listener.bind(str(self._path))
         self._listener.listen(_CALLERS)
+        self._callers = select.poll()
+        self._callers.register(self._listener, select.POLLIN)
+
+    def has_caller(self) -> bool:
+        return bool(self._callers.poll(0))
 
     def answer(self, report: Callable[[], Report]) -> None:
         """Serve those who are waiting. Never blocks, and reads nothing."""

@@ -78,6 +78,13 @@ class Keeper:
             self.flush()
         return events
 
+    def has_news(self) -> bool:
+        """Whether the operator's mutes have changed, which `apply_mutes` then hands to the pipeline."""
+        return self._muting.has_news()
+
+    def apply_mutes(self) -> None:
+        self._muting.apply()
+
     def finish(self, events: list[Event]) -> list[Event]:
         self._take_evidence(events)
         if self._evidence:

@@ -82,9 +82,9 @@ class HeaderRing:
     def _keep(self, traffic: Traffic) -> None:
         frames = self._thinned(_without_most_of_a_stream(traffic.frames))
         # What the decoder did not understand may be anything, such as a PPPoE login.
-        frames = frames.compress(
-            np.isin(frames["uncounted"], (0, LATER_FRAGMENT)) | (frames["ether_type"] == ARP)
-        )
+        reasons = frames["uncounted"]
+        is_understood = (reasons == 0) | (reasons == LATER_FRAGMENT) | (frames["ether_type"] == ARP)
+        frames = frames.compress(is_understood & (frames["frame_end"] > frames["frame_at"]))
         if not len(frames):
             return
         rows = np.empty(len(frames), KEPT)

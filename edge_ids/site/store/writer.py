@@ -17,7 +17,7 @@ from edge_ids.site.store.evidence_files import EVIDENCE_FOLDER, EvidenceFolder
 
 MAX_UNSAVED = 10_000  # changes
 MAX_UNSAVED_CAPTURES = 64
-_LOOK_SECONDS = 0.5  # between two looks for new mutes and blocks
+_LOOK_SECONDS = 1.0  # between two looks for new mutes and blocks
 _BATCH_SECONDS, _RETRY_SECONDS = 0.5, 5.0
 _SLOW_SECONDS, _CLOSE_SECONDS = 30, 10
 _NOTICE_SECONDS = 300  # a loss stays a problem this long

@@ -1,0 +1,123 @@
+"""Lets the kernel count the frames of the heaviest streams, so that it need not copy them.
+
+This is folding, done before the ring. The ring's socket shares its packets with a few more (PACKET_FANOUT in
+packet(7)), and a program deals out each packet: to the ring, unless it has one of the chosen likenesses. The
+socket of a likeness is never read, so all that it does is count, which it does exactly.
+"""
+
+import socket
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from edge_ids.batch.arrays import Array
+from edge_ids.capture import packet_socket
+from edge_ids.capture.dealing import dealing_program
+from edge_ids.capture.folding import Likeness, heaviest
+from edge_ids.decode.packets import POSITIONS, Packets
+from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
+
+MAX_LIKENESSES = 24
+_LEAST_FRAMES = 256  # of one likeness in a batch, to be taken on
+_LEAST_RATE = 100  # frames a second, to be kept
+_CHOICE_SECONDS = 0.4  # a new program stalls the caller for some milliseconds
+_MOST_FOLDED = 256  # frames in one row
+_FANOUT, _FANOUT_DATA, _BY_PROGRAM, _NEW_GROUP = 18, 22, 6, 0x2000
+
+
+@dataclass(eq=False)
+class _Counter:
+    socket: socket.socket
+    likeness: Likeness | None = None
+    example: Packets = field(default_factory=lambda: NO_TRAFFIC.frames)
+
+
+class KernelCounts:
+    """Where the kernel refuses any of it, all frames simply go on reaching the ring."""
+
+    def __init__(self, ring: socket.socket, instructions: Array) -> None:
+        """`ring` is bound, and has the filter `instructions`."""
+        self._ring, self._instructions = ring, instructions
+        self._counters: list[_Counter] = []  # in the order of joining, by which the program names them
+        self._owed: list[tuple[Packets, int]] = []  # of likenesses that were given up
+        self._group: int | None = None
+        self._chosen_at, self._serial = float("-inf"), 0
+        self._has_just_chosen = False  # so that not all have counted for the whole span
+        with suppress(OSError):  # now, as the socket is deaf for an instant
+            ring.setsockopt(packet_socket.SOL_PACKET, _FANOUT, (_BY_PROGRAM | _NEW_GROUP) << 16)
+            self._group = ring.getsockopt(packet_socket.SOL_PACKET, _FANOUT) & 0xFFFF
+
+    @property
+    def is_counting(self) -> bool:
+        return bool(self._owed) or any(each.likeness for each in self._counters)
+
+    def choose(self, traffic: Traffic) -> None:
+        """Take on the likenesses that are heavy among folded frames."""
+        if self._group is None or time.monotonic() - self._chosen_at < _CHOICE_SECONDS:
+            return
+        taken = [each.likeness for each in self._counters if each.likeness]
+        if len(taken) < MAX_LIKENESSES and (heavy := heaviest(traffic, _LEAST_FRAMES, MAX_LIKENESSES)):
+            self._chosen_at = time.monotonic()
+            if fresh := [each for each in heavy if each[0] not in taken]:
+                with suppress(OSError):
+                    self._take_on(fresh[: MAX_LIKENESSES - len(taken)], self._group)
+
+    def read(self, since: int, until: int, may_go_on: bool) -> Traffic:
+        """Rows without bytes for the frames counted since the last call, spread evenly over a span."""
+        busy = [each for each in self._counters if each.likeness]
+        counts = [packet_socket.statistics(each.socket)[0] for each in busy]
+        found, self._owed = [*self._owed, *zip((each.example for each in busy), counts, strict=True)], []
+        least = _LEAST_RATE * (until - since) / 1000 if may_go_on else float("inf")
+        spent = [each for each, count in zip(busy, counts, strict=True) if count < least]
+        if spent and not (self._has_just_chosen and may_go_on):
+            self._give_up(spent)
+        self._has_just_chosen = False
+        return Traffic.merge([self._rows(*each, since, until) for each in found if each[1]])
+
+    def close(self) -> None:
+        for counter in self._counters:
+            counter.socket.close()
+
+    def _take_on(self, fresh: list[tuple[Likeness, Packets]], group: int) -> None:
+        while len(free := [each for each in self._counters if not each.likeness]) < len(fresh):
+            self._counters.append(_Counter(self._joined_socket(group)))
+        self._deal({counter: likeness for counter, (likeness, _) in zip(free, fresh, strict=False)})
+        for counter, (_, example) in zip(free, fresh, strict=False):
+            counter.example, self._has_just_chosen = example, True
+            for name in POSITIONS:
+                example[name] = 0
+
+    def _give_up(self, spent: list[_Counter]) -> None:
+        with suppress(OSError):
+            self._deal(dict.fromkeys(spent))
+            self._owed += [(each.example, packet_socket.statistics(each.socket)[0]) for each in spent]
+
+    def _deal(self, changes: dict[_Counter, Likeness | None]) -> None:
+        """When this returns, no CPU runs the old program any more. If it raises, nothing has changed."""
+        likenesses = [changes.get(each, each.likeness) for each in self._counters]
+        program = dealing_program({number: each for number, each in enumerate(likenesses, 1) if each})
+        self._ring.setsockopt(packet_socket.SOL_PACKET, _FANOUT_DATA, packet_socket.as_program(program))
+        for counter, likeness in changes.items():
+            counter.likeness = likeness
+
+    def _joined_socket(self, group: int) -> socket.socket:
+        with ExitStack() as undo:
+            counter = undo.enter_context(packet_socket.filtered(self._ring.type, 0, self._instructions))
+            counter.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 0)  # full after a packet or two
+            counter.bind((self._ring.getsockname()[0], packet_socket.ALL_PROTOCOLS))
+            counter.setsockopt(packet_socket.SOL_PACKET, _FANOUT, _BY_PROGRAM << 16 | group)
+            packet_socket.statistics(counter)  # until it joined, it was given everything
+            undo.pop_all()
+        return counter
+
+    def _rows(self, example: Packets, count: int, since: int, until: int) -> Traffic:
+        size = -(-count // _MOST_FOLDED)
+        places = np.arange(size + 1)
+        rows = example.take(np.zeros(size, np.intp))
+        rows["repeats"] = np.diff(places * count // size) - 1
+        rows["time"] = since + places[1:] * (until - since) // size
+        rows["ip_id"] = self._serial + places[1:]  # or they would be taken for copies of one packet
+        self._serial += size
+        return Traffic(rows)
