@@ -1,7 +1,6 @@
 """Array types that cross module borders, and operations on runs of equal keys."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +11,7 @@ Array = NDArray[Any]
 Columns = dict[str, Array]
 
 MAX_GROUPED_ROWS = 1 << 16
-_POSITION_BITS = np.uint64(16)
+_POSITION_BITS, _KEY_BITS = np.uint64(16), ~np.uint64(0xFFFF)
 
 
 def join_records(parts: Sequence[Array]) -> Array:
@@ -23,7 +22,8 @@ def join_records(parts: Sequence[Array]) -> Array:
 
 def changes(values: Array) -> Array:
     """True where a value differs from the one before it, and for the first."""
-    differs = np.ones(len(values), bool)
+    differs = np.empty(len(values), bool)
+    differs[:1] = True
     np.not_equal(values[1:], values[:-1], out=differs[1:])
     return differs
 
@@ -41,14 +41,30 @@ def among(values: Array, ascending: Array) -> Array:
     return np.asarray(ascending.take(ascending.searchsorted(values), mode="clip") == values)
 
 
+def one_of(values: Array, wanted: Iterable[int]) -> Array:
+    """`np.isin` for a few numbers: comparing a short column with each is quicker than looking it up."""
+    values, mask = np.ascontiguousarray(values), np.zeros(len(values), bool)
+    for each in wanted:
+        mask |= values == each
+    return mask
+
+
+def mask_of(numbers: Iterable[int], size: int = 1 << 16) -> Array:
+    """A table to look ports or other small numbers up in."""
+    mask = np.zeros(size, bool)
+    mask[list(numbers)] = True
+    return mask
+
+
 class Runs:
     """Consecutive stretches of an array, given a mask of where each begins."""
 
     def __init__(self, begins: Array) -> None:
         self.begins = begins
-        self.first = np.flatnonzero(begins)
-        self.last = np.append(self.first[1:], len(begins))[: len(self.first)] - 1
-        self.lengths = self.last - self.first + 1
+        self.first = begins.nonzero()[0]
+        ends = np.empty_like(self.first)
+        ends[:-1], ends[-1:] = self.first[1:], len(begins)
+        self.last, self.lengths = ends - 1, ends - self.first
 
     @cached_property
     def index(self) -> Array:
@@ -56,7 +72,7 @@ class Runs:
         return self.spread(np.arange(len(self.first)))
 
     def spread(self, per_run: Array) -> Array:
-        return np.repeat(per_run, self.lengths, axis=0)
+        return per_run.repeat(self.lengths, axis=0)
 
     def previous(self, values: Array, before_run: Array) -> Array:
         """Each element's predecessor in its run; `before_run` supplies one for the first."""
@@ -84,11 +100,11 @@ class Runs:
             reach *= 2
 
 
-@dataclass
 class Groups:
-    order: Array  # brings equal keys together, each group in its original order
-    keys: Array  # the distinct ones, ascending
-    runs: Runs
+    def __init__(self, order: Array, keys: Array, runs: Runs) -> None:
+        self.order = order  # brings equal keys together, each group in its original order
+        self.keys = keys  # the distinct ones, ascending
+        self.runs = runs
 
     @cached_property
     def inverse(self) -> Array:
@@ -110,11 +126,12 @@ def group(hashes: Array) -> Groups:
     """
     if len(hashes) > MAX_GROUPED_ROWS:
         raise ValueError(f"cannot group {len(hashes)} rows at once")
-    packed = hashes >> _POSITION_BITS << _POSITION_BITS | np.arange(len(hashes), dtype=np.uint64)
+    packed = hashes & _KEY_BITS
+    packed |= np.arange(len(hashes), dtype=np.uint64)
     packed.sort()
     keys = packed >> _POSITION_BITS
     runs = Runs(changes(keys))
-    return Groups(packed.astype(np.uint16).astype(np.intp), keys[runs.first], runs)
+    return Groups((packed & ~_KEY_BITS).view(np.intp), keys[runs.first], runs)
 
 
 def distinct(values: Array) -> int:

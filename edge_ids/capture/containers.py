@@ -17,7 +17,7 @@ MAX_FRAME_BYTES = 262_144
 MAX_BLOCK_BYTES = 16 << 20
 MAX_INTERFACES = 4_096
 MOST_CHUNK_BYTES, _FIRST_CHUNK_BYTES = 6 << 20, 1 << 20
-_GUESSING_BELOW_BYTES = 1_000  # of a usual record; larger ones are quicker to walk than to search
+_GUESSING_BELOW_BYTES = 2_000  # of a usual record; larger ones are quicker to walk than to search
 
 _PCAPNG_MAGIC = b"\n\r\r\n"
 # Magic number: (fractions of a millisecond, bytes in a record's header). The last is what Fritz!Box writes.
@@ -114,8 +114,8 @@ class _Pcap:
             (half,) = struct.unpack_from("H", data, position + half_at)
             guesses = position + find_pairs(np.frombuffer(data[position + half_at : end], np.uint8), half)
             sizes = gather(data, f"{order}u4", guesses + 8).astype(np.intp) + header_bytes
-            plausible = sizes <= MAX_FRAME_BYTES
-            guesses, sizes = guesses[plausible], sizes[plausible]
+            if not (plausible := sizes <= MAX_FRAME_BYTES).all():
+                guesses, sizes = guesses[plausible], sizes[plausible]
         starts = walk(position, end, guesses, sizes, lambda at: captured_at(data, at)[0] + header_bytes)
         seconds, fraction, captured, sent = _words(data, order, 4, starts)
         frames_at = starts + header_bytes
@@ -124,7 +124,7 @@ class _Pcap:
         self.position = int(starts[whole]) if whole < len(starts) else end
         link_type = struct.unpack_from(f"{order}I", self._header, 20)[0] & 0xFFFF
         time = seconds * 1000 + fraction // per_millisecond
-        link_types, interfaces = (np.broadcast_to(np.uint16(each), len(time)) for each in (link_type, 0))
+        link_types, interfaces = np.full(len(time), link_type, np.uint16), np.zeros(len(time), np.uint16)
         yield Frames(data, frames_at, captured, sent, time, link_types, interfaces)[:whole]
         if oversize.any():
             raise _BadRecordError(f"a packet claims {captured[whole]:,} bytes")

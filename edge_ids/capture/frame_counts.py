@@ -13,12 +13,11 @@ class FrameCounts:
         self.by_reason = np.zeros(UNREADABLE + 1, np.int64)
 
     def add(self, traffic: Traffic) -> None:
-        reasons = traffic.frames["uncounted"].copy()
-        if reasons.any():
-            self.by_reason += np.bincount(reasons, minlength=len(self.by_reason))
+        if traffic.is_plain:
+            self.by_reason[0] += len(traffic)
         else:
-            self.by_reason[0] += len(reasons)
-        self.by_reason[0] += traffic.frames["repeats"].sum(dtype=np.int64)
+            self.by_reason += np.bincount(traffic.frames["uncounted"], minlength=len(self.by_reason))
+            self.by_reason[0] += traffic.frames["repeats"].sum(dtype=np.int64)
 
     def counters(self) -> dict[str, int]:
         """`undecoded` is every frame that is in no flow. The last two are the parts of it that are faults."""

@@ -24,7 +24,7 @@ from edge_ids.decode.frames import PADDING, Frames, gather
 from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
 
 BLOCK_TIMEOUT_MS = 50  # after this the kernel hands over a block that is not full
-_BLOCK_BYTES = 1 << 16
+_BLOCK_BYTES = 1 << 15  # a quiet link leaves most of each empty. The kernel cuts a longer frame to fit
 _BURST_IN_BLOCK = 16  # frames
 _MOST_BYTES = 2 << 20  # read at once
 _WORTH_GUESSING = 256  # frames

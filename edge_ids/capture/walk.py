@@ -23,7 +23,7 @@ def walk(start: int, end: int, guesses: Array, sizes: Array, size_at: Callable[[
     `guesses` ascend and lie before `end`. `sizes` holds their sizes, all above zero.
     """
     following = guesses + sizes
-    run_ends = np.append(np.flatnonzero(following[:-1] != guesses[1:]), len(guesses) - 1)
+    run_ends = np.append((following[:-1] != guesses[1:]).nonzero()[0], len(guesses) - 1)
     if len(run_ends) > 1 + len(guesses) // _POOR_GUESSES:
         guesses = NO_GUESSES
     parts, position = [NO_GUESSES], start
@@ -48,13 +48,15 @@ def walk(start: int, end: int, guesses: Array, sizes: Array, size_at: Callable[[
 def find_pairs(data: Array, pair: int) -> Array:
     """Where an array of bytes holds a native 16-bit value: the first such place in each 32 bytes, at most."""
     size = max(len(data) - 1, 0) // 32 * 32
-    words = np.empty(size // 32, np.uint16)  # one bit for each two bytes
-    for start in range(0, size, _SCAN_BYTES):
-        piece = data[start : min(start + _SCAN_BYTES, size) + 1]
-        found = piece[:-1].view(np.uint16) == pair
-        found |= piece[1:].view(np.uint16) == pair
-        words[start // 32 : (start + _SCAN_BYTES) // 32] = np.packbits(found, bitorder="little").view("<u2")
-    places = np.flatnonzero(words != 0)
-    words = words.take(places)
+    even, odd = data[:size].view(np.uint16), data[1 : size + 1].view(np.uint16)
+    bits, step = np.empty(size // 16, np.uint8), _SCAN_BYTES // 2  # one bit for each two bytes
+    found, wanted = np.empty((2, min(step, len(even))), bool), np.uint16(pair)
+    for start in range(0, len(even), step):
+        at_even, at_odd = found[:, : len(even) - start]
+        np.equal(even[start : start + step], wanted, out=at_even)
+        at_even |= np.equal(odd[start : start + step], wanted, out=at_odd)
+        bits[start // 8 : (start + step) // 8] = np.packbits(at_even, bitorder="little")
+    places = (bits.view("<u2") != 0).nonzero()[0]
+    words = bits.view("<u2").take(places)
     halves = _WORD_BITS * places + np.bitwise_count(~words & words - np.uint16(1))
-    return np.asarray(2 * halves + (data[:size].view(np.uint16).take(halves) != pair))
+    return np.asarray(2 * halves + (even.take(halves) != wanted))

@@ -44,6 +44,7 @@ class LazyCommands(click.Group):
             return None
         # OpenBLAS would start a spinning thread for each core when numpy loads.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")  # a table would take 2 MB for its first row
         command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         return command
 

@@ -10,6 +10,7 @@ import click
 
 from edge_ids.capture.files import CaptureFiles
 from edge_ids.capture.live import LiveCapture
+from edge_ids.daemon import heap
 from edge_ids.daemon.signals import Requests
 from edge_ids.decode.traffic import Traffic
 from edge_ids.errors import EdgeIdsError
@@ -38,6 +39,7 @@ def learn(paths: Sequence[Path], seconds: float | None, out: Path | None, settin
     # Before a day of learning, and not after it.
     if not os.access(out if out.exists() and not out.is_file() else out.parent, os.W_OK):
         raise EdgeIdsError(f"{out.parent} is not a folder that you can write to; give another --out.")
+    heap.reuse_freed_memory()
     pipeline = Pipeline(*load_setup(settings, None), witness=lambda _, evidence: learner.observe(evidence))
     learner = Learner(pipeline.site)
     files, console = CaptureFiles(paths), Console(Run(live=False), Run(live=False))

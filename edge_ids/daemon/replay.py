@@ -11,6 +11,7 @@ import click
 import numpy as np
 
 from edge_ids.capture.files import CaptureFiles
+from edge_ids.daemon import heap
 from edge_ids.decode.traffic import Traffic
 from edge_ids.flows.stream import timed
 from edge_ids.incidents.events import Event
@@ -51,6 +52,7 @@ def replay(
 
     `flags` names the settings that the command line gave, as only those may choose other outputs.
     """
+    heap.reuse_freed_memory()
     captures = CaptureFiles(paths)
     setup = load_setup(settings, settings.baseline)
     pipeline = Pipeline(*setup, wall_time=captures.wall_time)

@@ -1,6 +1,5 @@
 """The main loop: capture, detect, deliver, and look at itself."""
 
-import ctypes
 import logging
 import os
 import secrets
@@ -10,7 +9,7 @@ from contextlib import ExitStack, closing
 from importlib.metadata import version
 
 from edge_ids.capture.live import LiveCapture
-from edge_ids.daemon import systemd
+from edge_ids.daemon import heap, systemd
 from edge_ids.daemon.delivery import Delivery
 from edge_ids.daemon.health import Health, link_problems
 from edge_ids.daemon.reloading import Configuration, begin_reload
@@ -34,11 +33,6 @@ _log = logging.getLogger(__name__)
 def serve(sources: Sources, settings: Settings, requests: Requests, as_json: bool) -> None:
     with ExitStack() as resources:
         Service(sources, settings, requests, Run(live=True, as_json=as_json), resources).run()
-
-
-def _return_freed_memory() -> None:
-    """Loading a model leaves megabytes free in glibc's heap, which it would otherwise keep."""
-    ctypes.CDLL(None).malloc_trim(0)
 
 
 class Service:
@@ -67,7 +61,8 @@ class Service:
         self._keeper = resources.enter_context(closing(Keeper(settings, self._pipeline, self._recorder)))
 
     def run(self) -> None:
-        _return_freed_memory()
+        heap.reuse_freed_memory()
+        heap.return_freed_memory()  # loading a model leaves megabytes
         self._review()
         while not self._requests.stop:
             traffic, now = self._capture.poll(is_wanted=self._is_wanted)
@@ -148,7 +143,7 @@ class Service:
             self._totals["reloads"] += 1
             _log.info("Reloaded.")
         self._reloading = None
-        _return_freed_memory()
+        heap.return_freed_memory()
         self._review()
 
     def _apply(self, configuration: Configuration) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from edge_ids.batch.arrays import Array
 from edge_ids.decode import layer as kinds
-from edge_ids.decode.frames import Bytes, Frames
+from edge_ids.decode.frames import Frames, gather
 from edge_ids.decode.internet import INTERNET_STEPS
 from edge_ids.decode.layer import DONE, LINK, PORT, VERDICT, Kind, Layer, Next, Step
 from edge_ids.decode.links import LINK_STEPS
@@ -16,6 +16,7 @@ from edge_ids.decode.tunnels import TUNNEL_STEPS
 
 MAX_ROUNDS = 24  # each takes at least one header off every frame
 
+_START_BYTES = 64  # hold the usual headers. Fetching them at once spares the cache two more visits
 _RECORD = np.dtype(f"V{PACKET.itemsize}")  # numpy copies plain bytes at once, but records field by field
 _FROM_IP = (
     *("src_ip", "dst_ip", "src_port", "dst_port", "ip_version", "protocol", "ttl", "ip_id"),
@@ -65,10 +66,12 @@ def decode(frames: Frames) -> Traffic:
     packets["time"], packets["wire_size"] = frames.time, frames.sent
     packets["frame_at"], packets["frame_end"] = frames.start, end
     packets["link_type"], packets["interface"] = frames.link_type, frames.interface
-    position, steps = frames.start.copy(), _NUMBER.take(LINK + frames.link_type)
+    position, steps = frames.start.copy(), _NUMBER[LINK:].take(frames.link_type)
+    starts = gather(frames.data, f"V{_START_BYTES}", position).view(np.uint8).reshape(-1, _START_BYTES)
     outer: list[tuple[Array, Packets]] = []  # rows that entered a tunnel, as they were before it
     for number in _schedule(steps):
-        rows = _take_step(number, frames.data, packets, position, steps)
+        rows = steps == number
+        _take_step(number, Layer(frames.data, packets, position), steps, rows, starts, frames.start)
         if number in _TUNNELS:
             entered = np.flatnonzero(rows & (steps != _FINISHED))
             outer.append((entered, packets.take(entered)))
@@ -96,24 +99,28 @@ def _schedule(steps: Array) -> Iterator[int]:
     yield int(_BROKEN)
 
 
-def _take_step(number: int, data: Bytes, packets: Packets, position: Array, steps: Array) -> Array:
-    """Advance the frames that wait for this step, and return a mask of them.
+def _take_step(number: int, whole: Layer, steps: Array, chosen: Array, starts: Array, start_at: Array) -> None:
+    """Advance the `chosen` frames. `starts` holds the first bytes of all, which lie at `start_at`.
 
     A step always fills in a whole array, which is several times faster than chosen rows. So the smaller
     part of the batch is copied out: the frames that take the step, or those that must be spared it.
     """
-    chosen, records = steps == number, packets.view(_RECORD)
-    if 2 * np.count_nonzero(chosen) > len(chosen):
-        others = np.flatnonzero(~chosen)
-        spared = records.take(others), position.take(others), steps.take(others)
-        kind, length = _IN_ORDER[number](Layer(data, packets, position))
-        position += length
-        steps[:] = _NUMBER.take(kind)
-        records[others], position[others], steps[others] = spared
-    else:
-        rows = np.flatnonzero(chosen)
+    data, packets, position, _ = whole
+    records, count = packets.view(_RECORD), np.count_nonzero(chosen)
+    if 2 * count <= len(chosen):
+        rows = chosen.nonzero()[0]
         part = Layer(data, packets.take(rows), position.take(rows))
         kind, length = _IN_ORDER[number](part)
         records[rows], steps[rows] = part.packets.view(_RECORD), _NUMBER.take(kind)
         position[rows] = part.position + length
-    return np.asarray(chosen)
+        return
+    depths = position - start_at
+    depth = int(depths[chosen.argmax()])
+    is_level = not np.count_nonzero((depths != depth) & chosen)
+    others = (~chosen).nonzero()[0]
+    spared = records.take(others), position.take(others), steps.take(others)
+    kind, length = _IN_ORDER[number](Layer(data, packets, position, starts[:, depth:] if is_level else None))
+    position += length
+    steps[:] = _NUMBER.take(kind)
+    if len(others):
+        records[others], position[others], steps[others] = spared

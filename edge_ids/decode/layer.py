@@ -1,7 +1,7 @@
 """What a decoding step works on: the frames that have the same kind of header next."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -21,13 +21,17 @@ DONE, NOT_IP, LATER_FRAGMENT, MALFORMED, UNREADABLE = (
 )
 
 
-@dataclass(frozen=True)
-class Layer:
+class Layer(NamedTuple):
     data: Bytes
     packets: Packets  # what is known so far, for the step to add to
     position: Array  # of this header in the data
+    ahead: Array | None = None  # the next bytes of each frame, if they are at hand as a matrix
 
     def read(self, dtype: DTypeLike, offset: Array | int = 0) -> Array:
+        if self.ahead is not None and isinstance(offset, int):
+            size = np.dtype(dtype).itemsize
+            if offset + size <= self.ahead.shape[1]:
+                return self.ahead[:, offset : offset + size].view(dtype)[:, 0]
         return gather(self.data, dtype, self.position + offset)
 
     def number(self, dtype: str, offset: Array | int = 0) -> Array:

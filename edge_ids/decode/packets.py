@@ -44,6 +44,7 @@ PACKET = np.dtype(
 )
 # Two pairs of fields lie as they do in their headers, and are copied as one.
 BOTH_IPS, BOTH_MACS = (np.dtype("V32"), 0), (np.dtype("V12"), 32)
+REPEATS_AND_UNCOUNTED = np.dtype("u2"), PACKET.itemsize - 2
 Packets = Array  # of dtype PACKET
 NO_PACKETS: Packets = np.zeros(0, PACKET)
 

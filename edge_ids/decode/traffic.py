@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from edge_ids.batch.arrays import Array, join_records
 from edge_ids.decode.frames import PADDING, Bytes, gather
-from edge_ids.decode.packets import NO_PACKETS, POSITIONS, Packets
+from edge_ids.decode.packets import NO_PACKETS, POSITIONS, REPEATS_AND_UNCOUNTED, Packets
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,13 +26,21 @@ class Traffic:
     @cached_property
     def packets(self) -> Packets:
         """The frames that the meter counts."""
-        uncounted = self.frames["uncounted"]
-        return self.frames.compress(uncounted == 0) if uncounted.any() else self.frames
+        if self.is_plain:
+            return self.frames
+        counted = self.frames["uncounted"] == 0
+        return self.frames if counted.all() else self.frames.compress(counted)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether every frame is one packet of a flow."""
+        return not np.count_nonzero(self.frames.getfield(*REPEATS_AND_UNCOUNTED).copy())
 
     def take(self, rows: Array | slice) -> "Traffic":
         """The frames that a mask, a slice or row numbers choose."""
         if isinstance(rows, slice):
-            return Traffic(self.frames[rows], self.data)
+            is_all = rows.indices(len(self)) == (0, len(self), 1)
+            return self if is_all else Traffic(self.frames[rows], self.data)
         return Traffic(
             self.frames.compress(rows) if rows.dtype == bool else self.frames.take(rows), self.data
         )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge_ids.batch.arrays import Array
+from edge_ids.batch.arrays import Array, one_of
 from edge_ids.decode.layer import DONE, ETHERNET, IP, PORT, PROTOCOL, WIFI, Kind, Layer, Next, Step
 from edge_ids.decode.packets import GRE, UDP
 
@@ -15,9 +15,9 @@ _TZSP_PADDING, _TZSP_END, _MAX_TZSP_TAGS = 0, 1, 32
 
 def open_tunnels(protocol: Array, src_port: Array, dst_port: Array) -> Next:
     """What follows each transport header. The ports are zero but for UDP."""
-    by_protocol = np.logical_or.reduce([protocol == each for each in (GRE, *_IP_IN_IP)])
+    by_protocol = one_of(protocol, (GRE, *_IP_IN_IP))
     from_controller = src_port == _CAPWAP
-    by_port = np.logical_or.reduce([from_controller, *(dst_port == each for each in TUNNEL_PORTS)])
+    by_port = from_controller | one_of(dst_port, TUNNEL_PORTS)
     if not (by_protocol | by_port).any():
         return DONE, 0
     port = np.where(from_controller, src_port, dst_port)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ipaddress import IPv4Network
 
 from edge_ids.batch.addresses import Address
-from edge_ids.batch.arrays import Array
+from edge_ids.batch.arrays import Array, one_of
 from edge_ids.decode.packets import UDP, Packets
 from edge_ids.decode.traffic import Traffic
 from edge_ids.facts.addresses import address_from, addresses_in
@@ -17,7 +17,6 @@ from edge_ids.facts.reader import (
     DHCP_SERVER,
     MessageReader,
     dpkt_module,
-    on_ports,
 )
 
 _PORTS = (DHCP_SERVER, DHCP_CLIENT, DHCP6_CLIENT, DHCP6_SERVER)
@@ -52,7 +51,7 @@ class Lease(Fact, frozen=True, gc=False):
 
 class DhcpReader(MessageReader):
     def pick(self, traffic: Traffic, rows: Packets) -> Array:
-        picked: Array = (rows["protocol"] == UDP) & on_ports(rows["dst_port"], _PORTS)
+        picked: Array = (rows["protocol"] == UDP) & one_of(rows["dst_port"], _PORTS)
         return picked
 
     def parse(self, headers: Headers, body: bytes) -> Iterator[Fact]:

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from edge_ids.batch.addresses import mac_numbers
-from edge_ids.batch.arrays import Array
+from edge_ids.batch.arrays import Array, one_of
 from edge_ids.batch.hashing import hash_address
 from edge_ids.decode.frames import gather
 from edge_ids.decode.packets import TCP, UDP, Packets
@@ -45,7 +45,7 @@ class FrameColumns:
         """The places and rows of all but bulk traffic: TCP and UDP count only on the ports above."""
         is_rare = (self.protocol != TCP) & (self.protocol != UDP)
         for ports in (self.src_port, self.dst_port):
-            is_rare |= on_ports(ports, _READ_PORTS)
+            is_rare |= one_of(ports, _READ_PORTS)
         places = np.flatnonzero(is_rare)
         frames = self.traffic.frames
         return places, frames if len(places) == len(frames) else frames.take(places)
@@ -68,8 +68,7 @@ class FrameColumns:
         """A matrix of the start of each payload, with zeros after its end."""
         starts = rows["payload_at"]
         matrix = gather(self.traffic.data, f"V{count}", starts).view(np.uint8).reshape(-1, count)
-        lengths = np.clip(packet_end(rows) - starts, 0, count)
-        return np.asarray(matrix * _first_places(count).take(lengths, axis=0))
+        return np.asarray(matrix * _first_places(count).take(packet_end(rows) - starts, axis=0, mode="clip"))
 
     def headers(self, places: Array, counts: Array | None = None) -> Iterator[Headers]:
         rows = self.traffic.frames.take(places)
@@ -96,14 +95,6 @@ class FrameColumns:
 def _first_places(count: int) -> Array:
     """Row n has ones in its first n places."""
     return np.tri(count + 1, count, -1, np.uint8)
-
-
-def on_ports(ports: Array, wanted: Iterable[int]) -> Array:
-    """Comparing a short column with a few numbers is quicker than looking each port up."""
-    mask = np.zeros(len(ports), bool)
-    for port in wanted:
-        mask |= ports == port
-    return mask
 
 
 @contextmanager

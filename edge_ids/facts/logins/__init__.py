@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from edge_ids.batch.arrays import Array, among
+from edge_ids.batch.arrays import Array, among, one_of
 from edge_ids.batch.hashing import hash_host, mix
 from edge_ids.decode.packets import ACK, FIN, RST, SYN, Packets
 from edge_ids.decode.traffic import packet_end
@@ -20,7 +20,7 @@ from edge_ids.facts.fact import Fact
 from edge_ids.facts.logins.dialogue import Dialogue
 from edge_ids.facts.logins.openings import BY_PORT, OPENINGS, find_openings
 from edge_ids.facts.logins.shapes import BlankMySql
-from edge_ids.facts.reader import MALFORMED, FrameColumns, on_ports
+from edge_ids.facts.reader import MALFORMED, FrameColumns
 
 MAX_CONNECTIONS = 4096
 READ_BYTES = 1500  # of a segment
@@ -102,7 +102,7 @@ class LoginReader:
     def _openings(self, batch: FrameColumns) -> Array | None:
         """For each frame, the opening that it is and that the budget allows; None if there is none."""
         frames = batch.traffic.frames
-        handshakes = np.flatnonzero(on_ports(batch.src_port, BY_PORT))
+        handshakes = np.flatnonzero(one_of(batch.src_port, BY_PORT))
         handshakes = handshakes[frames["tcp_flags"][handshakes] & (SYN | ACK) == SYN | ACK]
         places, kinds = find_openings(batch)
         if not len(places) and not len(handshakes):

@@ -1,5 +1,6 @@
 """The dissector's process. It is started when needed, and its crash or hang costs only the names it owed."""
 
+import atexit
 import ctypes
 import marshal
 import os
@@ -87,3 +88,4 @@ class DissectorProcess:
 
 
 DISSECTOR = DissectorProcess()  # shared, since one program may run hundreds of pipelines in turn
+atexit.register(DISSECTOR.stop)
