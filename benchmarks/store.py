@@ -107,7 +107,7 @@ def _written(folder: Path) -> int:
 
 def _ring_share(packets: int, tick_ms: int, ticks: int = 500) -> float:
     one = traffic_of([Raw(tcp_frame(1, 2, 40_000, 443, flags=0x10, payload=1400))])
-    batch, ring = Traffic(np.repeat(one.frames, packets), one.data), HeaderRing()
+    batch, ring = Traffic(one.frames.take(np.arange(len(one)).repeat(packets)).copy(), one.data), HeaderRing()
     spent = 0.0
     for tick in range(ticks):
         batch.frames["time"] = tick * tick_ms

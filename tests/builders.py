@@ -3,8 +3,9 @@
 import numpy as np
 
 from edge_ids.batch.arrays import join_records
-from edge_ids.decode.packets import ACK, PACKET, SYN, TCP, UDP
-from edge_ids.decode.traffic import Traffic
+from edge_ids.decode.frames import PADDING
+from edge_ids.decode.packets import ACK, PACKET, SYN, TCP, UDP, Packets
+from edge_ids.decode.traffic import Traffic, packet_end
 from edge_ids.flows.meter import Meter
 from edge_ids.flows.stream import snapshots
 from edge_ids.flows.timeouts import Timeouts
@@ -45,8 +46,22 @@ def in_order(*parts):
     return joined.take(np.argsort(joined["time"], kind="stable"))
 
 
+def as_table(stream):
+    return stream if isinstance(stream, Packets) else Packets.of(stream)
+
+
+def as_traffic(stream, data=PADDING):
+    return Traffic(as_table(stream), data)
+
+
+def bytes_of(traffic, row, start="frame_at"):
+    """A whole frame, or a packet from one of its other positions on."""
+    end = row["frame_end"] if start == "frame_at" else packet_end(row)
+    return bytes(traffic.data[row[start] : end])
+
+
 def metered(stream):
-    return join_records(list(snapshots([Traffic(stream)], Meter(Timeouts()))))
+    return join_records(list(snapshots([as_traffic(stream)], Meter(Timeouts()))))
 
 
 def detect(pipeline, stream, batch=4096, **options):
@@ -54,7 +69,7 @@ def detect(pipeline, stream, batch=4096, **options):
     events = []
     for start in range(0, len(stream), batch):
         piece = stream[start : start + batch]
-        events += pipeline.feed(Traffic(piece), int(piece["time"][-1]), **options)
+        events += pipeline.feed(as_traffic(piece), int(piece["time"][-1]), **options)
     return events + pipeline.finish()
 
 

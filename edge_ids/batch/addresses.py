@@ -3,15 +3,14 @@
 import ipaddress
 from collections.abc import Iterable
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
-from typing import Any, cast
 
 import numpy as np
 
-from edge_ids.batch.arrays import Array
+from edge_ids.batch.arrays import Array, Rows
 
 Address = IPv4Address | IPv6Address
 Network = IPv4Network | IPv6Network
-_SIX_BYTES = np.uint64((1 << 48) - 1)
+_MAC_IN_WORD = np.dtype([("mac", "V6"), ("", "u2")])
 
 
 def words(address: Address) -> Array:
@@ -29,21 +28,20 @@ def mac_of(row: np.void, field: str) -> str | None:
     return packed.hex(":") if any(packed) else None
 
 
-def mac_numbers(rows: Array, field: str) -> Array:
-    """The first byte of the MAC is the lowest. The two bytes after it in the row are read and dropped."""
-    rows, offset = np.ascontiguousarray(rows), cast(Any, rows.dtype.fields)[field][1]
-    if not len(rows):
-        return np.zeros(0, np.uint64)
-    return np.asarray(np.ndarray(len(rows), "<u8", rows, offset, rows.strides) & _SIX_BYTES)
+def mac_numbers(rows: Rows, field: str) -> Array:
+    """The first byte of the MAC is the lowest."""
+    numbers = np.zeros(len(rows), _MAC_IN_WORD)
+    numbers["mac"] = rows[field]
+    return numbers.view("<u8")
 
 
-def in_network(rows: Array, field: str, network: Network) -> Array:
+def in_network(rows: Rows, field: str, network: Network) -> Array:
     base, mask, own = words(network.network_address), words(network.netmask), rows[field]
     inside = (own[:, 0] & mask[0] == base[0]) & (own[:, 1] & mask[1] == base[1])
     return np.asarray(inside & (rows["ip_version"] == network.version))
 
 
-def in_networks(rows: Array, field: str, networks: Iterable[Network]) -> Array:
+def in_networks(rows: Rows, field: str, networks: Iterable[Network]) -> Array:
     inside = np.zeros(len(rows), bool)
     for network in networks:
         inside |= in_network(rows, field, network)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,14 @@ Columns = dict[str, Array]
 
 MAX_GROUPED_ROWS = 1 << 16
 _POSITION_BITS, _KEY_BITS = np.uint64(16), ~np.uint64(0xFFFF)
+
+
+class Rows(Protocol):
+    """A structured array or a `Table`: anything with named columns."""
+
+    def __getitem__(self, name: str, /) -> Array: ...
+
+    def __len__(self) -> int: ...
 
 
 def join_records(parts: Sequence[Array]) -> Array:

@@ -7,29 +7,36 @@ import os
 
 import numpy as np
 
-from edge_ids.batch.arrays import Array
+from edge_ids.batch.arrays import Array, Rows
 
 _SECRET = np.frombuffer(os.urandom(24), np.uint64) | np.uint64(1)
+_FIRST, _SECOND, _THIRD = (np.array(each) for each in _SECRET)  # numpy would make arrays of them at each use
+_HALF, _NEARLY_HALF = np.array(32, np.uint64), np.array(29, np.uint64)
+
+
+def scramble(mixed: Array) -> Array:
+    """Hash 64-bit words in place."""
+    mixed *= _FIRST
+    mixed ^= mixed >> _HALF
+    mixed *= _SECOND
+    mixed ^= mixed >> _NEARLY_HALF
+    return mixed
 
 
 def mix(hashes: Array, values: Array) -> Array:
     """Fold one more column of whole numbers into a hash."""
-    mixed: Array = hashes ^ values.astype(np.uint64, copy=False)
-    mixed *= _SECRET[0]
-    mixed ^= mixed >> np.uint64(32)
-    mixed *= _SECRET[1]
-    mixed ^= mixed >> np.uint64(29)
-    return mixed
+    return scramble(hashes ^ values.astype(np.uint64, copy=False))
 
 
-def hash_address(rows: Array, field: str, port: Array | None = None) -> Array:
+def hash_address(rows: Rows, field: str, port: Array | None = None) -> Array:
     """Of the `src_ip` or `dst_ip` of packets or flows, perhaps with a port."""
-    first, second = rows[field].T
-    tag = rows["ip_version"] if port is None else port.astype(np.uint32) << 8 | rows["ip_version"]
-    salt = tag * _SECRET[2]
-    if (rows["ip_version"] != 4).any():  # IPv4's second word is zero, and so is its mix
-        salt += mix(second, np.zeros(1, np.uint64))
-    return mix(salt, first)
+    words, version = rows[field], np.ascontiguousarray(rows["ip_version"])
+    salt = (version if port is None else port.astype(np.uint32) << 8 | version).astype(np.uint64)
+    salt *= _THIRD
+    if np.count_nonzero(version == 6):  # IPv4's second word is zero, and so is its hash
+        salt += scramble(words[:, 1].copy())
+    salt ^= words[:, 0]
+    return scramble(salt)
 
 
 def hash_pair(source: Array, target: Array) -> Array:
@@ -43,12 +50,12 @@ def hash_rows(matrix: Array) -> Array:
     return np.asarray(np.einsum("ij,j->i", matrix.view(np.uint32), multipliers))
 
 
-def hash_host(rows: Array, field: str) -> Array:
+def hash_host(rows: Rows, field: str) -> Array:
     """As `hash_address`, but equal addresses on two VLANs are two hosts."""
     return hash_address(rows, field, rows["vlan_id"])
 
 
-def hash_ends(rows: Array) -> Array:
+def hash_ends(rows: Rows) -> Array:
     """Of both addresses, the same in either direction. Cheap, and to be mixed further."""
     ends: Array = rows["src_ip"][:, 0] * _SECRET[2]
     ends ^= ends >> np.uint64(31)

@@ -21,9 +21,11 @@ class Slots:
     def find(self, keys: Array) -> Array:
         if not len(self):
             return np.full(len(keys), ABSENT)
-        places = np.searchsorted(self._keys, keys)
-        found = self._keys.take(places, mode="clip") == keys
-        return np.where(found, self.used.take(places, mode="clip"), ABSENT).astype(np.intp)
+        places = self._keys.searchsorted(keys)
+        is_absent = self._keys.take(places, mode="clip") != keys
+        slots: Array = self.used.take(places, mode="clip").astype(np.intp)
+        slots |= -is_absent.view(np.int8)  # ABSENT is all ones
+        return slots
 
     def has_room(self, slots: Array) -> bool:
         return bool(np.count_nonzero(slots == ABSENT) <= len(self._free))

@@ -25,7 +25,7 @@ def kept_after(gap_ms: Array, horizon_seconds: float) -> Array:
 
 def crowded(targets: Array) -> Array:
     """A spoofed flood's keys are shed first, or they would flush out a slower attacker's."""
-    if len(targets) < _CROWD:
+    if len(targets) < _CROWD or np.bincount((targets >> np.uint64(56)).view(np.intp)).max() < _CROWD:
         return np.zeros(len(targets), bool)
     groups = group(targets)
     return np.asarray((groups.runs.lengths >= _CROWD)[groups.index])
@@ -88,13 +88,22 @@ class Visit:
         runs, sums = self._groups.runs, self._windows.sums
         if horizon not in sums:
             sums[horizon] = np.zeros((len(amounts), self._windows.slots.capacity), np.float32)
-        values = np.stack(list(amounts.values()), dtype=np.float32).take(self._groups.order, axis=1)
-        kept = kept_after(self._gap, horizon)
-        resumed = runs.first[self._known]
-        values[:, resumed] += sums[horizon].take(self._slots[self._known], axis=1) * kept[resumed]
-        runs.fade(values, kept)
-        latest = values.take(runs.last, axis=1)
-        latest *= latest > 1e-9
-        for stored, series in zip(sums[horizon], latest, strict=True):
-            stored[self._slots] = series
-        return dict(zip(amounts, values.take(self._groups.inverse, axis=1), strict=True))
+        results, kept = {}, kept_after(self._gap, horizon)
+        carried = sums[horizon].take(self._slots, axis=1) * (kept.take(runs.first) * self._known)
+        active = []  # most series of most networks are nothing but zeros
+        for place, (name, series) in enumerate(amounts.items()):
+            if np.count_nonzero(series) or carried[place].any():
+                active.append((place, name))
+            else:
+                results[name], sums[horizon][place, self._slots] = np.zeros(len(kept), np.float32), 0
+        values = np.empty((len(active), len(kept)), np.float32)
+        for series, (place, name) in zip(values, active, strict=True):
+            series[:] = amounts[name].take(self._groups.order)
+            series[runs.first] += carried[place]
+        if active:
+            runs.fade(values, kept)
+        for series, (place, name) in zip(values, active, strict=True):
+            latest = series.take(runs.last)
+            sums[horizon][place][self._slots] = latest * (latest > 1e-9)
+            results[name] = series.take(self._groups.inverse)
+        return results

@@ -18,6 +18,7 @@ MAX_BLOCK_BYTES = 16 << 20
 MAX_INTERFACES = 4_096
 MOST_CHUNK_BYTES, _FIRST_CHUNK_BYTES = 6 << 20, 1 << 20
 _GUESSING_BELOW_BYTES = 2_000  # of a usual record; larger ones are quicker to walk than to search
+_ROOMY_BYTES = 300  # likewise; then few records are shorter than 64 bytes
 
 _PCAPNG_MAGIC = b"\n\r\r\n"
 # Magic number: (fractions of a millisecond, bytes in a record's header). The last is what Fritz!Box writes.
@@ -60,7 +61,7 @@ def read_frames(
             raise damage
         container = container or _recognise(bytes(data[: min(end, len(_PCAPNG_MAGIC))]))
         try:
-            for frames in filter(len, container.split(data, end, offset <= count * _GUESSING_BELOW_BYTES)):
+            for frames in filter(len, container.split(data, end, offset // max(count, 1))):
                 count += len(frames)
                 yield frames
         except _BadRecordError as error:
@@ -100,7 +101,7 @@ class _Pcap:
         self.position = 0  # of the first record that `split` left
         self._header = b""
 
-    def split(self, data: memoryview, end: int, guessing: bool) -> Iterator[Frames]:
+    def split(self, data: memoryview, end: int, usual_bytes: int) -> Iterator[Frames]:
         self.position = position = 0
         if not self._header:
             if end < _PCAP_HEADER_BYTES:
@@ -109,10 +110,12 @@ class _Pcap:
         order, per_millisecond, header_bytes = _PCAP_MAGICS[self._header[:4]]
         captured_at = struct.Struct(f"{order}8xI").unpack_from
         guesses = sizes = NO_GUESSES
-        if guessing and position < end:  # by the upper half of the seconds, which stays for 18 hours
+        if usual_bytes < _GUESSING_BELOW_BYTES and position < end:
+            # By the upper half of the seconds, which stays for 18 hours.
             half_at = 2 if order == "<" else 0
             (half,) = struct.unpack_from("H", data, position + half_at)
-            guesses = position + find_pairs(np.frombuffer(data[position + half_at : end], np.uint8), half)
+            searched = np.frombuffer(data[position + half_at : end], np.uint8)
+            guesses = position + find_pairs(searched, half, 64 if usual_bytes > _ROOMY_BYTES else 32)
             sizes = gather(data, f"{order}u4", guesses + 8).astype(np.intp) + header_bytes
             if not (plausible := sizes <= MAX_FRAME_BYTES).all():
                 guesses, sizes = guesses[plausible], sizes[plausible]
@@ -137,10 +140,10 @@ class _Pcapng:
         self._searched: memoryview | None = None
         self._interfaces: list[tuple[int, int, int]] = []  # link type, ticks a second, offset in seconds
 
-    def split(self, data: memoryview, end: int, guessing: bool) -> Iterator[Frames]:
+    def split(self, data: memoryview, end: int, usual_bytes: int) -> Iterator[Frames]:
         self.position = 0
         while True:
-            starts, position = self._packet_blocks(data, end, guessing)
+            starts, position = self._packet_blocks(data, end, usual_bytes < _GUESSING_BELOW_BYTES)
             if len(starts):
                 yield from self._frames(data, starts)
             self.position = position

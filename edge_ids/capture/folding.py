@@ -45,9 +45,8 @@ class Likeness(NamedTuple):
 
 def is_worth_folding(frames: Frames, is_downloading: bool) -> bool:
     """`is_downloading` says that there is bulk which the kernel only counts."""
-    return len(frames) >= _LEAST_FRAMES and (
-        is_downloading or np.count_nonzero(frames.captured < frames.sent) >= _LEAST_BULK_SHARE * len(frames)
-    )
+    cut = int(np.count_nonzero(frames.captured < frames.sent))
+    return len(frames) >= _LEAST_FRAMES and (is_downloading or cut >= _LEAST_BULK_SHARE * len(frames))
 
 
 def decode_folded(frames: Frames, network_at: Array, vlan: Array) -> Traffic:
@@ -79,7 +78,8 @@ def heaviest(traffic: Traffic, least: int, most: int) -> list[tuple[Likeness, Pa
     found = []
     for place in (-counts).argsort()[: min(most, int(np.count_nonzero(counts >= least)))]:
         at = alike.order[alike.runs.first[place]]
-        row, values = rows[at], words[at].view(">u4").tolist()
+        example, values = rows.take(at[None]).copy(), words[at].view(">u4").tolist()
+        (row,) = example
         if not (values[0] & 0xFFFF if row["ip_version"] == 4 else values[1] >> 16):
             continue  # offloaded beyond what the header can state, so not all of one size
         tested = zip(range(0, _COMPARED_BYTES, 4), masks[at].view(">u4").tolist(), values, strict=True)
@@ -90,7 +90,7 @@ def heaviest(traffic: Traffic, least: int, most: int) -> list[tuple[Likeness, Pa
             bool(row["protocol"] == TCP),
             int(row["payload_at"] - row["network_at"]) if row["payload_size"] else None,
         )
-        found.append((likeness, rows[at : at + 1].copy()))
+        found.append((likeness, example))
     return found
 
 

@@ -13,11 +13,13 @@ class FrameCounts:
         self.by_reason = np.zeros(UNREADABLE + 1, np.int64)
 
     def add(self, traffic: Traffic) -> None:
-        if traffic.is_plain:
-            self.by_reason[0] += len(traffic)
+        reasons, repeats = traffic.frames["uncounted"], traffic.frames["repeats"]
+        if np.count_nonzero(reasons):
+            self.by_reason += np.bincount(reasons, minlength=len(self.by_reason))
         else:
-            self.by_reason += np.bincount(traffic.frames["uncounted"], minlength=len(self.by_reason))
-            self.by_reason[0] += traffic.frames["repeats"].sum(dtype=np.int64)
+            self.by_reason[0] += len(reasons)
+        if np.count_nonzero(repeats):
+            self.by_reason[0] += repeats.sum(dtype=np.int64)
 
     def counters(self) -> dict[str, int]:
         """`undecoded` is every frame that is in no flow. The last two are the parts of it that are faults."""

@@ -8,7 +8,7 @@ socket of a likeness is never read, so all that it does is count, which it does 
 import socket
 import time
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,8 +16,8 @@ from edge_ids.batch.arrays import Array
 from edge_ids.capture import packet_socket
 from edge_ids.capture.dealing import dealing_program
 from edge_ids.capture.folding import Likeness, heaviest
-from edge_ids.decode.packets import POSITIONS, Packets
-from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
+from edge_ids.decode.packets import NO_PACKETS, POSITIONS, Packets
+from edge_ids.decode.traffic import Traffic
 
 MAX_LIKENESSES = 24
 _LEAST_FRAMES = 256  # of one likeness in a batch, to be taken on
@@ -31,7 +31,7 @@ _FANOUT, _FANOUT_DATA, _BY_PROGRAM, _NEW_GROUP = 18, 22, 6, 0x2000
 class _Counter:
     socket: socket.socket
     likeness: Likeness | None = None
-    example: Packets = field(default_factory=lambda: NO_TRAFFIC.frames)
+    example: Packets = NO_PACKETS
 
 
 class KernelCounts:
@@ -86,8 +86,7 @@ class KernelCounts:
         self._deal({counter: likeness for counter, (likeness, _) in zip(free, fresh, strict=False)})
         for counter, (_, example) in zip(free, fresh, strict=False):
             counter.example, self._has_just_chosen = example, True
-            for name in POSITIONS:
-                example[name] = 0
+            example.update(dict.fromkeys(POSITIONS, 0))
 
     def _give_up(self, spent: list[_Counter]) -> None:
         with suppress(OSError):

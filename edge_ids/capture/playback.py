@@ -29,7 +29,7 @@ class _Track:
         """Whether anything is left. A track that ran low would make every merged batch small."""
         if len(self.waiting) < self._enough and (batch := next(self._batches, None)):
             if self.number:
-                batch.frames["interface"] ^= self.number << _INTERFACE_BITS
+                batch.frames["interface"] = batch.frames["interface"] ^ self.number << _INTERFACE_BITS
             self.waiting, self._enough = Traffic.join([self.waiting, batch]), (len(batch) + 1) // 2
         return len(self.waiting) > 0
 
@@ -88,7 +88,7 @@ class Playback:
             traffic = self._release()
             times = traffic.frames["time"]
             if times[0] < self._now:
-                times[:] = never_decreasing(times, self._now)
+                traffic.frames["time"] = times = never_decreasing(times, self._now)
             self._now = int(times[-1])
             yield traffic
 

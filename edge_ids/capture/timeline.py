@@ -32,7 +32,6 @@ class Timeline:
 
     def __init__(self, shift: int = 0) -> None:
         self._waiting: deque[Traffic] = deque()  # batches whose following stamps are not all known yet
-        self._stamps: deque[Array] = deque()  # theirs, side by side in memory
         self._earlier = np.full(WITNESSES, _NEVER)  # the stamps before the waiting batches
         self._trusted = _NEVER  # the latest stamp that was no stray
         self._now = 0
@@ -41,11 +40,10 @@ class Timeline:
     def repair(self, batches: Iterable[Traffic], latest: int | None = None) -> Iterator[Traffic]:
         """Repairs the times of non-empty batches in place. `latest` stands in for stamps after the last."""
         for traffic in batches:
-            stamps = traffic.frames["time"].copy()
+            stamps = traffic.frames["time"]
             if stamps.view(np.uint64).max() >= _STAMP_RANGE_MS:  # pcapng can hold any year
-                traffic.frames["time"] = stamps = stamps % _STAMP_RANGE_MS
+                traffic.frames["time"] = stamps % _STAMP_RANGE_MS
             self._waiting.append(traffic)
-            self._stamps.append(stamps)
             while sum(map(len, self._waiting)) - len(self._waiting[0]) >= WITNESSES:
                 yield self._repair_next(latest)
         while self._waiting:
@@ -56,8 +54,8 @@ class Timeline:
         return time - self._shifts[max(bisect_right(self._shift_starts, time) - 1, 0)]
 
     def _repair_next(self, latest: int | None) -> Traffic:
-        traffic, stamps = self._waiting.popleft(), self._stamps.popleft()
-        later = [each[:WITNESSES] for each in self._stamps]
+        traffic = self._waiting.popleft()
+        stamps, later = traffic.frames["time"], [each.frames["time"][:WITNESSES] for each in self._waiting]
         known = np.concatenate([self._earlier, stamps, *later])
         missing = max(len(stamps) + 2 * WITNESSES - len(known), 0)
         if missing:
@@ -73,9 +71,7 @@ class Timeline:
             times = times + self._shifts[-1]
         else:
             times = self._without_strays_and_steps(known)
-        times = never_decreasing(times, self._now)
-        if (times != stamps).any():
-            traffic.frames["time"] = times
+        traffic.frames["time"] = times = never_decreasing(times, self._now)
         self._now = int(times[-1])
         return traffic
 

@@ -12,7 +12,6 @@ import numpy as np
 from edge_ids.batch.arrays import Array
 
 NO_GUESSES = np.zeros(0, np.intp)
-_WORD_BITS = 16
 _POOR_GUESSES = 16  # with a break after fewer than this many, it is quicker to walk all
 _SCAN_BYTES = 1 << 18  # fit the processor's cache
 
@@ -45,9 +44,9 @@ def walk(start: int, end: int, guesses: Array, sizes: Array, size_at: Callable[[
     return np.concatenate(parts)
 
 
-def find_pairs(data: Array, pair: int) -> Array:
-    """Where an array of bytes holds a native 16-bit value: the first such place in each 32 bytes, at most."""
-    size = max(len(data) - 1, 0) // 32 * 32
+def find_pairs(data: Array, pair: int, stretch: int) -> Array:
+    """Where an array of bytes holds a native 16-bit value: at most the first in each 32 or 64 bytes."""
+    size = max(len(data) - 1, 0) // stretch * stretch
     even, odd = data[:size].view(np.uint16), data[1 : size + 1].view(np.uint16)
     bits, step = np.empty(size // 16, np.uint8), _SCAN_BYTES // 2  # one bit for each two bytes
     found, wanted = np.empty((2, min(step, len(even))), bool), np.uint16(pair)
@@ -56,7 +55,8 @@ def find_pairs(data: Array, pair: int) -> Array:
         np.equal(even[start : start + step], wanted, out=at_even)
         at_even |= np.equal(odd[start : start + step], wanted, out=at_odd)
         bits[start // 8 : (start + step) // 8] = np.packbits(at_even, bitorder="little")
-    places = (bits.view("<u2") != 0).nonzero()[0]
-    words = bits.view("<u2").take(places)
-    halves = _WORD_BITS * places + np.bitwise_count(~words & words - np.uint16(1))
+    words = bits.view(f"<u{stretch // 16}")
+    places = (words != 0).nonzero()[0]
+    words = words.take(places)
+    halves = stretch // 2 * places + np.bitwise_count(~words & words - words.dtype.type(1))
     return np.asarray(2 * halves + (even.take(halves) != wanted))

@@ -17,7 +17,6 @@ from edge_ids.decode.tunnels import TUNNEL_STEPS
 MAX_ROUNDS = 24  # each takes at least one header off every frame
 
 _START_BYTES = 64  # hold the usual headers. Fetching them at once spares the cache two more visits
-_RECORD = np.dtype(f"V{PACKET.itemsize}")  # numpy copies plain bytes at once, but records field by field
 _FROM_IP = (
     *("src_ip", "dst_ip", "src_port", "dst_port", "ip_version", "protocol", "ttl", "ip_id"),
     *("ip_size", "payload_size", "tcp_flags", "tcp_seq", "icmp_type", "icmp_code", "ether_type"),
@@ -26,13 +25,13 @@ _FROM_IP = (
 
 def _leave_out(reason: int) -> Step:
     def step(layer: Layer) -> Next:
-        packets = layer.packets
-        packets["uncounted"] = reason
-        for name in _FROM_IP if reason == MALFORMED else ():  # may have been read from the next frame
-            packets[name] = 0
-        packets["transport_at"] = packets["payload_at"] = packets["frame_end"]
-        has_network = packets["ether_type"] > 0
-        packets["network_at"] = np.where(has_network, packets["network_at"], packets["frame_end"])
+        packets, found = layer.packets, layer.found
+        found["uncounted"] = reason
+        found["transport_at"] = found["payload_at"] = found["network_at"] = packets["frame_end"]
+        if reason == MALFORMED:
+            found |= dict.fromkeys(_FROM_IP, 0)  # may have been read from the next frame
+        else:
+            found["network_at"] = np.where(packets["ether_type"], packets["network_at"], packets["frame_end"])
         return DONE, 0
 
     return step
@@ -62,27 +61,25 @@ _BROKEN = _NUMBER[kinds.MALFORMED]
 
 
 def decode(frames: Frames) -> Traffic:
-    packets, end = np.zeros(len(frames), PACKET), frames.start + frames.captured
-    packets["time"], packets["wire_size"] = frames.time, frames.sent
-    packets["frame_at"], packets["frame_end"] = frames.start, end
-    packets["link_type"], packets["interface"] = frames.link_type, frames.interface
-    position, steps = frames.start.copy(), _NUMBER[LINK:].take(frames.link_type)
-    starts = gather(frames.data, f"V{_START_BYTES}", position).view(np.uint8).reshape(-1, _START_BYTES)
+    packets, position = Packets(PACKET, len(frames)), frames.start.astype(np.int32)
+    end = position + frames.captured.astype(np.int32)
+    packets.update({"time": frames.time, "wire_size": frames.sent, "frame_at": position, "frame_end": end})
+    packets.update({"link_type": frames.link_type, "interface": frames.interface})
+    steps = _NUMBER[LINK:].take(frames.link_type)
+    starts = gather(frames.data, f"V{_START_BYTES}", frames.start).view(np.uint8).reshape(-1, _START_BYTES)
     outer: list[tuple[Array, Packets]] = []  # rows that entered a tunnel, as they were before it
     for number in _schedule(steps):
         rows = steps == number
-        _take_step(number, Layer(frames.data, packets, position), steps, rows, starts, frames.start)
-        if number in _TUNNELS:
-            entered = np.flatnonzero(rows & (steps != _FINISHED))
+        position = _take_step(number, Layer(frames.data, packets, {}, position, starts), steps, rows)
+        if number in _TUNNELS and len(entered := np.flatnonzero(rows & (steps != _FINISHED))):
             outer.append((entered, packets.take(entered)))
-            for name in _FROM_IP:
-                packets[name][entered] = 0
-        cut_short = position > end
-        if cut_short.any():
+            packets.put(entered, dict.fromkeys(_FROM_IP, 0))
+        if np.count_nonzero(cut_short := position > end):
             steps[cut_short & (steps != _FINISHED)] = _BROKEN
     for entered, before in reversed(outer):  # a tunnel that holds neither IP nor ARP counts itself
         failed = (packets["uncounted"][entered] > 0) & (packets["ether_type"][entered] != ARP)
-        packets.view(_RECORD)[entered[failed]] = before.view(_RECORD)[failed]
+        if failed.any():
+            packets.put(entered[failed], before.compress(failed).columns())
     return Traffic(packets, frames.data)
 
 
@@ -99,28 +96,32 @@ def _schedule(steps: Array) -> Iterator[int]:
     yield int(_BROKEN)
 
 
-def _take_step(number: int, whole: Layer, steps: Array, chosen: Array, starts: Array, start_at: Array) -> None:
-    """Advance the `chosen` frames. `starts` holds the first bytes of all, which lie at `start_at`.
+def _take_step(number: int, whole: Layer, steps: Array, chosen: Array) -> Array:
+    """Advance the `chosen` frames, and return the new positions. `whole.ahead` has each frame's start.
 
-    A step always fills in a whole array, which is several times faster than chosen rows. So the smaller
-    part of the batch is copied out: the frames that take the step, or those that must be spared it.
+    A step always works on whole columns, which is several times faster than on chosen rows. So the smaller
+    part of the batch is set apart: the frames that take the step, or those that must be spared it.
     """
-    data, packets, position, _ = whole
-    records, count = packets.view(_RECORD), np.count_nonzero(chosen)
-    if 2 * count <= len(chosen):
+    data, packets, found, position, starts = whole
+    if 2 * np.count_nonzero(chosen) <= len(chosen):
         rows = chosen.nonzero()[0]
-        part = Layer(data, packets.take(rows), position.take(rows))
+        part = Layer(data, packets.take(rows), found, position.take(rows))
         kind, length = _IN_ORDER[number](part)
-        records[rows], steps[rows] = part.packets.view(_RECORD), _NUMBER.take(kind)
-        position[rows] = part.position + length
-        return
-    depths = position - start_at
+        packets.put(rows, found)
+        position = position.copy()
+        position[rows], steps[rows] = part.position + length, _NUMBER.take(kind)
+        return position
+    depths = position - packets["frame_at"]
     depth = int(depths[chosen.argmax()])
     is_level = not np.count_nonzero((depths != depth) & chosen)
+    ahead = starts[:, depth:] if starts is not None and is_level else None
+    kind, length = _IN_ORDER[number](Layer(data, packets, found, position, ahead))
+    following = np.add(position, length, dtype=np.int32)
     others = (~chosen).nonzero()[0]
-    spared = records.take(others), position.take(others), steps.take(others)
-    kind, length = _IN_ORDER[number](Layer(data, packets, position, starts[:, depth:] if is_level else None))
-    position += length
+    spared, waiting = packets.take(others), steps.take(others)
+    packets.update(found)
     steps[:] = _NUMBER.take(kind)
     if len(others):
-        records[others], position[others], steps[others] = spared
+        packets.put(others, {name: spared[name] for name in found})
+        following[others], steps[others] = position.take(others), waiting
+    return np.asarray(following)

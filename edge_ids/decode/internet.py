@@ -4,7 +4,7 @@ import numpy as np
 
 from edge_ids.batch.arrays import Array
 from edge_ids.decode.layer import IP, LATER_FRAGMENT, MALFORMED, PROTOCOL, Kind, Layer, Next, Step
-from edge_ids.decode.packets import BOTH_IPS, ICMP, ICMP6, IPV4, IPV6, TCP, UDP
+from edge_ids.decode.packets import ICMP, ICMP6, IPV4, IPV6, TCP, UDP
 from edge_ids.decode.tunnels import open_tunnels
 
 _TRANSPORT = PROTOCOL + TCP  # stands for every protocol that is no extension header
@@ -24,9 +24,9 @@ _IPV4_HEADER = np.dtype(
 )
 _IPV6_HEADER = np.dtype(
     {
-        "names": ["first", "size", "protocol", "hops", "ends"],
-        "formats": ["u1", ">u2", "u1", "u1", "V32"],
-        "offsets": [0, 4, 6, 7, 8],
+        "names": ["first", "size", "protocol", "hops", "src", "dst"],
+        "formats": ["u1", ">u2", "u1", "u1", "2u8", "2u8"],
+        "offsets": [0, 4, 6, 7, 8, 24],
     }
 )
 _TRANSPORT_HEADER = np.dtype(
@@ -44,11 +44,11 @@ def _either_ip(layer: Layer) -> Next:
 
 
 def _ipv4(layer: Layer) -> Next:
-    header, packets = layer.read(_IPV4_HEADER), layer.packets
-    packets["src_ip"][:, 0], packets["dst_ip"][:, 0] = header["src"], header["dst"]
-    packets["protocol"], packets["ttl"], packets["ip_id"] = header["protocol"], header["ttl"], header["id"]
+    header, found = layer.read(_IPV4_HEADER), layer.found
+    found["src_ip"], found["dst_ip"] = header["src"], header["dst"]
+    found["protocol"], found["ttl"], found["ip_id"] = header["protocol"], header["ttl"], header["id"]
     _store_network(layer, 4, header["size"], 0)
-    first, is_later = header["first"].copy(), header["fragment"] & 0x1FFF > 0
+    first, is_later = header["first"].copy(), header["fragment"].astype(np.uint16) & 0x1FFF > 0
     is_broken = first - np.uint8(0x45) > 10  # version 4, and a header of 5 to 15 words
     kind: Array | Kind = _TRANSPORT
     if (is_broken | is_later).any():
@@ -57,25 +57,25 @@ def _ipv4(layer: Layer) -> Next:
 
 
 def _ipv6(layer: Layer) -> Next:
-    header, packets = layer.read(_IPV6_HEADER), layer.packets
-    packets.getfield(*BOTH_IPS)[:] = header["ends"]
-    packets["protocol"], packets["ttl"] = header["protocol"], header["hops"]
+    header, found = layer.read(_IPV6_HEADER), layer.found
+    found["src_ip"], found["dst_ip"] = header["src"], header["dst"]
+    found["protocol"], found["ttl"] = header["protocol"], header["hops"]
     _store_network(layer, 6, header["size"], 40)
     return np.where(header["first"] >> 4 == 6, _AFTER_IPV6.take(header["protocol"]), MALFORMED), 40
 
 
 def _store_network(layer: Layer, version: int, stated: Array, uncounted: int) -> None:
     """Offloading leaves the length at zero, for a packet that fills its frame and may pass 64 KiB."""
-    packets, size = layer.packets, stated.astype(np.uint32)
-    if not size.all():
+    packets, found, size = layer.packets, layer.found, stated.astype(np.uint32)
+    if np.count_nonzero(size) < len(size):
         rest = packets["frame_at"] + packets["wire_size"] - layer.position - uncounted
         size = np.where(size, size, rest.clip(0, _MAX_OFFLOADED_BYTES))
-    packets["ip_size"], packets["network_at"] = size + uncounted, layer.position
-    packets["ip_version"], packets["ether_type"] = version, IPV4 if version == 4 else IPV6
+    found["ip_size"], found["network_at"] = size + uncounted, layer.position
+    found["ip_version"], found["ether_type"] = version, IPV4 if version == 4 else IPV6
 
 
 def _after_extension(layer: Layer) -> Array:
-    layer.packets["protocol"] = protocol = layer.read("u1")
+    layer.found["protocol"] = protocol = layer.read("u1")
     return _AFTER_IPV6.take(protocol)
 
 
@@ -93,8 +93,13 @@ def _fragment(layer: Layer) -> Next:
 
 
 def _transport(layer: Layer) -> Next:
-    header, packets, position = layer.read(_TRANSPORT_HEADER), layer.packets, layer.position.astype(np.int32)
-    protocol, size = packets["protocol"].copy(), packets["ip_size"].astype(np.int32)
+    header, packets, found, position = (
+        layer.read(_TRANSPORT_HEADER),
+        layer.packets,
+        layer.found,
+        layer.position,
+    )
+    protocol, size = packets["protocol"], packets["ip_size"].astype(np.int32)
     size += packets["network_at"] - position
     # A scanner's tiny first fragment holds the ports, but not the flags.
     is_tcp, is_udp = (protocol == TCP) & (size >= 4), (protocol == UDP) & (size >= 4)
@@ -102,16 +107,15 @@ def _transport(layer: Layer) -> Next:
     is_icmp, has_ports = (protocol == ICMP) | (protocol == ICMP6), is_tcp | is_udp
     src, dst = header["src"].astype(np.uint16), header["dst"].astype(np.uint16)
     if is_icmp.any():
-        packets["icmp_type"], packets["icmp_code"] = (src >> 8) * is_icmp, (src & 255) * is_icmp
-    packets["src_port"], packets["dst_port"] = src * has_ports, dst * has_ports
-    packets["tcp_flags"] = header["flags"].copy() * has_flags
-    packets["tcp_seq"] = header["seq"].astype(np.uint32) * has_flags
+        found["icmp_type"], found["icmp_code"] = (src >> 8) * is_icmp, (src & 255) * is_icmp
+    found["src_port"], found["dst_port"] = src * has_ports, dst * has_ports
+    found["tcp_flags"] = header["flags"].copy() * has_flags
+    found["tcp_seq"] = header["seq"] if has_flags.all() else header["seq"].astype(np.uint32) * has_flags
     has_payload = has_ports | is_icmp
-    length = (header["length"].copy() >> 4) * has_flags * np.uint8(4) + (has_payload & ~has_flags) * np.uint8(
-        8
-    )
-    packets["payload_size"] = np.maximum(size - length, 0) * has_payload
-    packets["transport_at"], packets["payload_at"] = position, position + length
+    length = (header["length"].copy() >> 4) * has_flags * np.uint8(4)
+    length += (has_payload & ~has_flags) * np.uint8(8)
+    found["payload_size"] = np.maximum(size - length, 0) * has_payload
+    found["transport_at"], found["payload_at"] = position, position + length
     needed = has_flags * np.uint8(10) + has_ports * np.uint8(4)  # up to the flags, or the ports
     is_broken = (position + needed > packets["frame_end"]) | (size < 0)
     kind, skipped = open_tunnels(protocol, src * is_udp, dst * is_udp)

@@ -1,7 +1,7 @@
 """What a decoding step works on: the frames that have the same kind of header next."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -23,7 +23,8 @@ DONE, NOT_IP, LATER_FRAGMENT, MALFORMED, UNREADABLE = (
 
 class Layer(NamedTuple):
     data: Bytes
-    packets: Packets  # what is known so far, for the step to add to
+    packets: Packets  # what is known so far
+    found: dict[str, Any]  # the columns that the step adds to it
     position: Array  # of this header in the data
     ahead: Array | None = None  # the next bytes of each frame, if they are at hand as a matrix
 

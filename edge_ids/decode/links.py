@@ -4,14 +4,14 @@ import numpy as np
 
 from edge_ids.batch.arrays import Array
 from edge_ids.decode.layer import ETHERNET, IP, LINK, NOT_IP, PPP, UNREADABLE, WIFI, Kind, Layer, Next, Step
-from edge_ids.decode.packets import BOTH_MACS, IPV4
+from edge_ids.decode.packets import IPV4
 
 _LLC, _MPLS, _PPPOE, _EDSA = 4, 0x8847, 0x8864, 0xDADA
 _SNAP = 0xAAAA03
 _NFLOG_PAYLOAD, _MAX_NFLOG_ATTRIBUTES = 9, 32
 # Between an 802.11 header and its LLC: nothing, padding, a mesh header, a spent IV, an A-MSDU header.
 _WIFI_GAPS = (0, 2, 6, 8, 14, 16)
-_ETHERNET_HEADER = np.dtype([("macs", "V12"), ("type", ">u2"), ("", "V2")])
+_ETHERNET_HEADER = np.dtype([("dst", "V6"), ("src", "V6"), ("type", ">u2"), ("", "V2")])
 
 
 def _next_by_type(layer: Layer, ether_type: Array, length: int) -> Next:
@@ -20,13 +20,13 @@ def _next_by_type(layer: Layer, ether_type: Array, length: int) -> Next:
     if (ether_type == IPV4).all():
         return IPV4, length
     is_type = ether_type > 1500  # or else the length of an 802.3 frame
-    layer.packets["ether_type"], layer.packets["network_at"] = ether_type * is_type, layer.position + length
+    layer.found["ether_type"], layer.found["network_at"] = ether_type * is_type, layer.position + length
     return np.where(is_type, ether_type, _LLC), length
 
 
 def _store_macs(layer: Layer) -> Array:
-    header, packets = layer.read(_ETHERNET_HEADER), layer.packets
-    packets.getfield(*BOTH_MACS)[:] = header["macs"]
+    header = layer.read(_ETHERNET_HEADER)
+    layer.found["dst_mac"], layer.found["src_mac"] = header["dst"], header["src"]
     return header
 
 
@@ -42,14 +42,14 @@ def _llc(layer: Layer) -> Next:
 
 def _vlan(layer: Layer) -> Next:
     tag = layer.read(">u4").astype(np.uint32)
-    layer.packets["vlan_id"] = tag >> 16 & 0xFFF
+    layer.found["vlan_id"] = tag >> 16 & 0xFFF
     return _next_by_type(layer, tag, 4)
 
 
 def _marvell_tag(layer: Layer, offset: int) -> Next:
     """The switch folds a frame's VLAN tag into its own, and sets a bit to say so."""
     tag = layer.read(">u4", offset)
-    layer.packets["vlan_id"] = (tag & 0xFFF) * (tag >> 29 & 1)
+    layer.found["vlan_id"] = (tag & 0xFFF) * (tag >> 29 & 1)
     return _next_by_type(layer, layer.read(">u2", offset + 4), offset + 6)
 
 
@@ -83,7 +83,8 @@ def _ppp(layer: Layer) -> Next:
 
 
 def _store_sender(layer: Layer, length_at: int, address_at: int) -> None:
-    np.copyto(layer.packets["src_mac"], layer.read("V6", address_at), where=layer.read("u1", length_at) == 6)
+    has_mac = layer.read("u1", length_at) == 6
+    layer.found["src_mac"] = np.where(has_mac, layer.read("V6", address_at), layer.packets["src_mac"])
 
 
 def _cooked(layer: Layer) -> Next:
@@ -93,7 +94,7 @@ def _cooked(layer: Layer) -> Next:
 
 def _cooked_2(layer: Layer) -> Next:
     _store_sender(layer, 11, 12)
-    layer.packets["interface"] ^= layer.read(">u4", 4) << 16
+    layer.found["interface"] = layer.packets["interface"] ^ layer.read(">u4", 4) << 16
     return _next_by_type(layer, layer.read(">u2"), 20)
 
 
@@ -123,8 +124,8 @@ def _wifi(layer: Layer) -> Next:
     is_swapped = first & 3 > 0  # no version of 802.11; Cisco's access points swap the two bytes in CAPWAP
     control, flags = np.where(is_swapped, second, first), np.where(is_swapped, first, second)
     to_ds, from_ds, has_qos = flags & 1 > 0, flags & 2 > 0, control & 0x80 > 0
-    layer.packets["dst_mac"] = layer.read("V6", np.where(to_ds, 16, 4))
-    layer.packets["src_mac"] = layer.read("V6", np.select([to_ds & from_ds, from_ds], [24, 16], 10))
+    layer.found["dst_mac"] = layer.read("V6", np.where(to_ds, 16, 4))
+    layer.found["src_mac"] = layer.read("V6", np.select([to_ds & from_ds, from_ds], [24, 16], 10))
     length = 24 + 6 * (to_ds & from_ds) + has_qos * (2 + 4 * (flags >> 7))
     gap = np.select([layer.read(">u4", length + gap) >> 8 == _SNAP for gap in _WIFI_GAPS], _WIFI_GAPS, -1)
     has_data = control & 0x4F == 0x08

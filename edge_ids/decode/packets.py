@@ -1,8 +1,8 @@
-"""The record that the decoder makes of every frame."""
+"""What the decoder makes of every frame."""
 
 import numpy as np
 
-from edge_ids.batch.arrays import Array
+from edge_ids.batch.table import Table
 
 # Addresses are bytes in network order, read as two native words; IPv4 fills the first four bytes.
 IDENTITY = np.dtype(
@@ -39,14 +39,10 @@ PACKET = np.dtype(
         ("link_type", "u2"),
         ("repeats", "u1"),  # how many more like it a frame of a live download stands for
         ("uncounted", "u1"),  # why the meter leaves the frame out, or 0
-    ],
-    align=True,
+    ]
 )
-# Two pairs of fields lie as they do in their headers, and are copied as one.
-BOTH_IPS, BOTH_MACS = (np.dtype("V32"), 0), (np.dtype("V12"), 32)
-REPEATS_AND_UNCOUNTED = np.dtype("u2"), PACKET.itemsize - 2
-Packets = Array  # of dtype PACKET
-NO_PACKETS: Packets = np.zeros(0, PACKET)
+Packets = Table  # of PACKET
+NO_PACKETS = Table(PACKET, 0)
 
 # Values of `uncounted`. A frame is unreadable if its link type is unknown or it is encrypted.
 NOT_IP, LATER_FRAGMENT, MALFORMED, UNREADABLE = 1, 2, 3, 4

@@ -7,7 +7,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_network
 import numpy as np
 
 from edge_ids.batch.addresses import Address, Network
-from edge_ids.batch.arrays import Array
+from edge_ids.batch.arrays import Array, Rows
 
 PRIVATE_NETWORKS = tuple(
     map(
@@ -54,7 +54,7 @@ def addresses_in(packed: bytes, width: int) -> tuple[Address, ...]:
     return tuple(address_from(packed[at : at + width]) for at in range(0, len(packed) - width + 1, width))
 
 
-def addresses_of(rows: Array, field: str) -> list[Address]:
+def addresses_of(rows: Rows, field: str) -> list[Address]:
     """The `src_ip` or `dst_ip` of each row."""
     words = np.ascontiguousarray(rows[field])
     packed = words.view("V4")[:, 0].tolist()
@@ -73,7 +73,7 @@ def by_leading_bytes(networks: Iterable[Network]) -> Array:
     return table
 
 
-def leading_places(rows: Array, field: str) -> Array:
+def leading_places(rows: Rows, field: str) -> Array:
     """Of each row's `src_ip` or `dst_ip`, in a mask that `by_leading_bytes` made."""
     places = rows[field][:, 0].astype(np.uint16)
     is_ipv6 = rows["ip_version"] == 6

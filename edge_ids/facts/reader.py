@@ -24,6 +24,7 @@ _READ_PORTS = (53, 67, 68, 88, 161, 546, 547, 5060, 5353)
 DNS, DHCP_SERVER, DHCP_CLIENT, KERBEROS, SNMP, DHCP6_CLIENT, DHCP6_SERVER, SIP, MDNS = _READ_PORTS
 _PLAIN_FIELDS = ("src_mac", "dst_mac", "src_port", "dst_port", "protocol", "vlan_id", "payload_size")
 _FULL_SEGMENT_BYTES = 1200
+_FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)  # masks of a word
 # What a parser raises on bytes that are not what they should be.
 MALFORMED = (struct.error, IndexError, ValueError)
 
@@ -35,9 +36,10 @@ class FrameColumns:
         self.traffic = traffic
         self._first_number = first_number
         frames = traffic.frames
-        # Reading a field strides through the whole batch, so each is copied once.
         self.protocol, self.src_port, self.dst_port = (
-            frames[name].copy() for name in ("protocol", "src_port", "dst_port")
+            frames["protocol"],
+            frames["src_port"],
+            frames["dst_port"],
         )
 
     @cached_property
@@ -54,14 +56,15 @@ class FrameColumns:
     def heads(self) -> tuple[Array, Array]:
         """The places of the frames with a TCP payload or a rare UDP one, and its first two bytes.
 
-        Left out are a server's full segments, and what begins with eight zeros.
+        Left out are a server's full segments, and what is zeros as far as its eighth byte.
         """
-        frames, sizes = self.traffic.frames, self.traffic.frames["payload_size"].copy()
+        frames, sizes = self.traffic.frames, self.traffic.frames["payload_size"]
         is_read = (self.protocol == TCP) & ((sizes < _FULL_SEGMENT_BYTES) | (self.dst_port < self.src_port))
         is_read[self.rare[0]] = True
         places = np.flatnonzero(is_read & (sizes > 0))
         words = gather(self.traffic.data, "<u8", frames["payload_at"][places])
-        filled = np.flatnonzero(words != 0)
+        words &= _FIRST_BYTES.take(sizes.take(places), mode="clip")
+        filled = (words != 0).nonzero()[0]
         return places.take(filled), words.take(filled).astype(np.uint16)
 
     def first_bytes(self, rows: Packets, count: int) -> Array:

@@ -26,51 +26,54 @@ _COUNTS = _counts_by_kind()
 _LANES = np.zeros((2 * _HAS_PAYLOAD, len(_COUNTS) + -len(_COUNTS) % 4), np.uint16)
 _LANES[:, : len(_COUNTS)] = np.transpose(list(_COUNTS.values()))
 _PACKED = _LANES.view(np.int64).T.copy()
+_SIZES = ("src_bytes", "dst_bytes", "src_payload", "dst_payload")
+_SUM_COLUMNS = [(name, column(name)) for name in SUMS]
+_NEWS_COLUMNS = [(name, column(new)) for name, new in zip(SUMS, NEWS, strict=False)]
 
 
 def add_up(
     rows: Array, packets: Packets, order: Array, back: Array, gap: Array, steps: Runs, by_flow: Runs
-) -> int:
-    """Add to each step's row its flow's packets up to the step's end. Returns the bytes of all packets.
+) -> tuple[int, int]:
+    """Add to each step's row its flow's packets up to the step's end. Returns all packets and bytes.
 
     `order` sorts the packets into `steps`, as `back` and `gap` are sorted. `by_flow` groups the steps.
     """
-    size, payload = (packets[name].take(order).astype(np.int64) for name in ("ip_size", "payload_size"))
-    kind = packets["tcp_flags"].take(order) + _BACK * back + _HAS_PAYLOAD * (payload > 0)
+    size, payload = packets["ip_size"].take(order), packets["payload_size"].take(order)
+    kind = ((payload > 0).view(np.uint8) * np.uint8(2) + back) * np.uint16(_BACK)
+    kind += packets["tcp_flags"].take(order)
     dst_size, dst_payload = size * back, payload * back
-    src_payload = payload - dst_payload
-    sizes = {
-        "src_bytes": size - dst_size,
-        "dst_bytes": dst_size,
-        "src_payload": src_payload,
-        "dst_payload": dst_payload,
-    }
-
-    counts = _PACKED.take(kind, axis=1)
-    if packets["repeats"].any():
+    src_payload, kind = payload - dst_payload, kind.astype(np.intp)
+    series = (*(each.take(kind) for each in _PACKED), size - dst_size, dst_size, src_payload, dst_payload)
+    if np.count_nonzero(packets["repeats"]):
         weight = packets["repeats"].take(order).astype(np.int64) + 1
-        counts, sizes = counts * weight, {name: values * weight for name, values in sizes.items()}
+        series = tuple(values * weight for values in series)
 
     # Running sums over the whole batch, read at the end of each step.
-    ends = np.zeros((len(_PACKED) + len(sizes), len(rows) + 1), np.int64)
-    for series, values in zip(ends, (*counts, *sizes.values()), strict=True):
-        values.cumsum().take(steps.last, out=series[1:], mode="clip")
+    ends = np.zeros((len(series), len(rows) + 1), np.int64)
+    for sums, values in zip(ends, series, strict=True):
+        running = values.astype(np.int64, copy=False)
+        np.add.accumulate(running, out=running).take(steps.last, out=sums[1:], mode="clip")
+    whole = {name: int(each[0]) for name, each in _named(ends[:, -1:].copy()).items()}
+    news = totals = _named(ends[:, 1:] - ends[:, :-1])
+    if len(by_flow.first) < len(rows):
+        totals = _named(ends[:, 1:] - ends.take(by_flow.spread(by_flow.first), axis=1))
+    added = [(place, totals[name]) for name, place in _SUM_COLUMNS if whole[name]]
+    _add_by_column(rows, added + [(place, news[name]) for name, place in _NEWS_COLUMNS if whole[name]])
 
-    def named(words: Array) -> dict[str, Array]:
-        lanes = words[: len(_PACKED)].view(np.uint16).reshape(len(_PACKED), -1, 4)
-        unpacked = {name: lanes[place // 4, :, place % 4] for place, name in enumerate(_COUNTS)}
-        return unpacked | dict(zip(sizes, words[len(_PACKED) :], strict=True))
-
-    totals = named(ends[:, 1:] - ends.take(by_flow.spread(by_flow.first), axis=1))
-    news = named(np.diff(ends))
-    added = [(column(name), totals[name]) for name in SUMS]
-    added += [(column(new), news[name]) for new, name in zip(NEWS, SUMS, strict=False)]
-    _add_by_column(rows, [(place, values) for place, values in added if values.any()])
+    # Lifted by the number of its flow, a running maximum starts anew with each.
+    lift = steps.spread(by_flow.index << 32)
     for name, values in zip(MAXIMA, (src_payload, dst_payload, gap), strict=True):
-        if values.any():
-            stored = rows[:, column(name)]
-            np.maximum(stored, by_flow.running_max(np.maximum.reduceat(values, steps.first)), out=stored)
-    return int(news["src_bytes"].sum() + news["dst_bytes"].sum())
+        if np.count_nonzero(values):
+            running, stored = lift + values, rows[:, column(name)]
+            largest = np.maximum.accumulate(running, out=running).take(steps.last) & 0xFFFF_FFFF
+            np.maximum(stored, largest, out=stored)
+    return whole["src_packets"] + whole["dst_packets"], whole["src_bytes"] + whole["dst_bytes"]
+
+
+def _named(words: Array) -> dict[str, Array]:
+    lanes = words[: len(_PACKED)].view(np.uint16).reshape(len(_PACKED), -1, 4)
+    unpacked = {name: lanes[place // 4, :, place % 4] for place, name in enumerate(_COUNTS)}
+    return unpacked | dict(zip(_SIZES, words[len(_PACKED) :], strict=True))
 
 
 def _add_by_column(rows: Array, added: list[tuple[int, Array]]) -> None:

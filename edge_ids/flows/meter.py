@@ -16,17 +16,17 @@ Each step becomes one row, with its flow's counters up to the end of the step. A
 the table until it falls due, as more packets may join it. The others, here A's first two, are ready.
 """
 
-from bisect import bisect_left
 from collections.abc import Iterator
 
 import numpy as np
 
 from edge_ids.batch.arrays import Array, Runs, changes, group, join_records, never_decreasing
-from edge_ids.batch.hashing import hash_address, mix
+from edge_ids.batch.hashing import hash_address, mix, scramble
 from edge_ids.batch.slots import ABSENT, Slots
-from edge_ids.decode.packets import NO_PACKETS, Packets
+from edge_ids.decode.packets import IDENTITY, NO_PACKETS, Packets
 from edge_ids.flows import snapshots as flows
 from edge_ids.flows.counting import add_up
+from edge_ids.flows.ready import Ready
 from edge_ids.flows.snapshots import FLOW, NEWS, WIDTH, Flows, column, columns
 from edge_ids.flows.timeouts import Timeouts
 
@@ -38,7 +38,7 @@ _EARLY_GRAIN_MS = np.gcd.reduce(_EARLY_AGES_MS)
 _EARLY_DUE_AGES = _EARLY_AGES_MS.repeat(np.diff(_EARLY_AGES_MS, prepend=0) // _EARLY_GRAIN_MS)
 _LATER_STEP_MS = 10_000
 _ENDPOINT_BITS = 48
-_PIECE_ROWS = 8192
+_PIECE_ROWS = 6_144
 _SWEEP_MS = 10_000
 _NEVER = np.iinfo(np.int64).max
 _ESTABLISHED_WORTH = 1 << 50  # outweighs any difference in time
@@ -61,19 +61,29 @@ def _due_age(age: Array) -> Array:
 def flow_keys(packets: Packets) -> tuple[Array, Array]:
     """A hash that both directions of a flow share, and a flag that tells them apart."""
     src, dst = _endpoints(packets)
-    kind = _ICMP_KINDS.take(packets["icmp_type"]) | packets["protocol"]
-    higher = np.maximum(src, dst) ^ packets["vlan_id"].astype(np.uint64) << _ENDPOINT_BITS
-    lower = np.minimum(src, dst) ^ kind.astype(np.uint64) << _ENDPOINT_BITS
-    return mix(mix(higher, np.zeros(1, np.uint64)), lower), src > dst
+    higher, lower, kind = np.maximum(src, dst), np.minimum(src, dst), packets["protocol"].astype(np.uint64)
+    if np.count_nonzero(packets["icmp_type"]):
+        kind |= _ICMP_KINDS.take(packets["icmp_type"])
+    if np.count_nonzero(packets["vlan_id"]):
+        higher ^= packets["vlan_id"].astype(np.uint64) << _ENDPOINT_BITS
+    kind <<= _ENDPOINT_BITS
+    lower ^= kind
+    return mix(scramble(higher), lower), src > dst
 
 
 def _endpoints(packets: Packets) -> Iterator[Array]:
     """Address and port in one word, which for IPv6 takes a hash."""
     is_ipv6 = packets["ip_version"] == 6
+    ipv6 = np.count_nonzero(is_ipv6)
     for end in ("src", "dst"):
         ports = packets[f"{end}_port"]
-        words = ports.astype(np.uint64) << 32 | packets[f"{end}_ip"][:, 0]
-        yield np.where(is_ipv6, hash_address(packets, f"{end}_ip", ports), words) if is_ipv6.any() else words
+        words = ports.astype(np.uint64)
+        words <<= 32
+        words |= packets[f"{end}_ip"][:, 0]
+        if ipv6:
+            rows = slice(None) if ipv6 == len(packets) else is_ipv6.nonzero()[0]
+            words[rows] = hash_address(packets[rows], f"{end}_ip", ports[rows])
+        yield words
 
 
 class Meter:
@@ -92,7 +102,7 @@ class Meter:
         self._slots_touched = 0  # a quiet network uses only the first few
         self._next_due = _NEVER
         self._next_sweep = 0
-        self._ready: list[Array] = []
+        self._ready = Ready()
         self.now = 0
 
     @property
@@ -111,7 +121,7 @@ class Meter:
         while True:
             size = self._piece(packets)
             if size:
-                self._count(np.ascontiguousarray(packets[:size]))
+                self._count(packets[:size])
             if not len(packets := packets[size:]):
                 break
             yield from self._advance(self.now)
@@ -122,7 +132,7 @@ class Meter:
         most = min(self._batch, _CROWDED_BATCH) if self._is_crowded else self._batch
         size = -(-len(packets) // (-(-len(packets) // most) or 1))  # in equal parts
         repeats = packets["repeats"][:size]
-        if not repeats.any():
+        if not np.count_nonzero(repeats):
             return size
         return int((repeats.astype(np.int64) + 1).cumsum().searchsorted(_MOST_COUNTED, side="right"))
 
@@ -130,19 +140,20 @@ class Meter:
         self.now = max(self.now, now)
         if self.now >= self._next_due:
             touched = self._due[: self._slots_touched]
-            due = np.flatnonzero(touched <= self.now)
-            for border in np.sort(self._due[due])[_PIECE_ROWS::_PIECE_ROWS]:
-                self._emit(due[self._due[due] < border])
-                yield from self._take_ready(border)
-            self._emit(due[self._due[due] != _NEVER])
+            due = (touched <= self.now).nonzero()[0]
+            if len(due) > _PIECE_ROWS:
+                for border in np.sort(self._due[due])[_PIECE_ROWS::_PIECE_ROWS]:
+                    self._emit(due[self._due[due] < border])
+                    yield from self._ready.take(border)
+                due = due[self._due[due] != _NEVER]
+            self._emit(due)
             self._next_due = int(touched.min())
         if self.now >= self._next_sweep:
             self._next_sweep = self.now + _SWEEP_MS
-            used = self._slots.used
-            self._slots.release(
-                (self._last_seen[used] <= self.now - self._idle) & (self._due[used] == _NEVER)
-            )
-        yield from self._take_ready(_NEVER)
+            used = slice(self._slots_touched)
+            is_over = (self._last_seen[used] <= self.now - self._idle) & (self._due[used] == _NEVER)
+            self._slots.release(is_over.take(self._slots.used))
+        yield from self._ready.take(_NEVER)
 
     @property
     def all_due_by(self) -> int:
@@ -154,34 +165,8 @@ class Meter:
 
     def _emit(self, slots: Array, latest: int = _NEVER) -> None:
         if len(slots):
-            time = np.minimum(self._due[slots], latest)
-            order = _oldest_first(time, self._table[slots, _ID])
-            rows = self._table.take(slots[order], axis=0)
-            rows[:, _TIME] = time[order]
-            self._ready.append(rows)
+            self._ready.add(self._table, slots, np.minimum(self._due[slots], latest))
             self._due[slots] = _NEVER
-
-    def _take_ready(self, before: int) -> Iterator[Flows]:
-        """Each part is in order already, so a lone one is not copied again."""
-        cuts = [
-            len(part) if before == _NEVER else bisect_left(part[:, _TIME], before) for part in self._ready
-        ]
-        halves = [(part[:cut], part[cut:]) for part, cut in zip(self._ready, cuts, strict=True)]
-        parts = [early for early, _ in halves if len(early)]
-        self._ready = [late for _, late in halves if len(late)]
-        del halves
-        if len(parts) < 2:
-            yield from (part.view(FLOW).ravel() for part in parts)
-            return
-        order = _oldest_first(*(np.concatenate([part[:, word] for part in parts]) for word in (_TIME, _ID)))
-        places = np.empty_like(order)
-        places[order] = np.arange(len(order))
-        rows = np.empty(len(order), _ROW)
-        while parts:
-            part = parts.pop()
-            rows[places[-len(part) :]], places = part.view(_ROW).ravel(), places[: -len(part)]
-        del part
-        yield rows.view(FLOW)
 
     def _count(self, packets: Packets) -> None:
         keys, sides = flow_keys(packets)
@@ -202,7 +187,7 @@ class Meter:
 
         # Each flow starts from its stored row, or from the blank one and its first packet.
         origin = np.full(len(by_flow.first), ABSENT)
-        origin[by_flow.index[by_key.first[resumes]]] = slots[resumes]
+        origin[by_key.begins[by_flow.first]] = np.where(resumes, slots, ABSENT)
         fresh = origin == ABSENT
         gap[by_flow.first[fresh]] = 0
         flow_side = np.where(fresh, side[by_flow.first], self._table[origin, _SIDE] > 0)
@@ -210,42 +195,42 @@ class Meter:
         # A step is the packets of a flow that first show in the same snapshot.
         due = first_seen + _due_age(time - first_seen)
         steps = Runs(by_flow.begins | changes(due))
-        flow = by_flow.index[steps.first]
+        by_steps_flow = Runs(by_flow.begins[steps.first])
+        flow = by_steps_flow.index
         rows = self._table.take(origin[flow], axis=0)
         started = np.flatnonzero(fresh[flow])
         firsts = order[by_flow.first[flow[started]]]
-        _identities(rows)[started] = _identities(packets)[firsts]
+        _identities(rows)[started] = _identities(packets.take(firsts).records(IDENTITY))
         rows[started, _ID] = self.packets + firsts
         rows[:, _SIDE], rows[:, _FIRST] = flow_side[flow], first_seen[steps.first]
         rows[:, _LAST], rows[:, _TIME] = time[steps.last], due[steps.last]
-        by_steps_flow = Runs(by_flow.begins[steps.first])
         reported = ~by_steps_flow.begins | (self._due[origin] == _NEVER)[flow]
         rows[np.flatnonzero(reported & ~fresh[flow]), columns(NEWS)] = 0
-        self.bytes += add_up(
-            rows, packets, order, side != flow_side[by_flow.index], gap, steps, by_steps_flow
-        )
+        back = side != by_flow.spread(flow_side)
+        counted, size = add_up(rows, packets, order, back, gap, steps, by_steps_flow)
 
         # The last step of each key stays in the table, as more packets may join it.
         stays = np.append(by_key.begins[steps.first[1:]], True)
         if not stays.all():
-            leaving = np.flatnonzero(~stays)
-            leaving = leaving[_oldest_first(rows[leaving, _TIME], rows[leaving, _ID])]
-            self._ready.append(rows.take(leaving, axis=0))
+            leaving = (~stays).nonzero()[0]
+            self._ready.add(rows, leaving, rows[leaving, _TIME])
             rows = rows.compress(stays, axis=0)
         self._store(groups.keys, slots, rows, known & ~resumes)
         self._is_crowded = 2 * len(steps.first) > len(packets)
-        self.packets += len(packets) + int(packets["repeats"].sum(dtype=np.int64))
-        self.flows += int(fresh.sum())
+        self.packets, self.bytes = self.packets + counted, self.bytes + size
+        self.flows += int(np.count_nonzero(fresh))
 
     def _split_flows(
         self, time: Array, gap: Array, by_key: Runs, resumes: Array, stored_first: Array
     ) -> tuple[Runs, Array]:
         """Cut each key's packets at the timeouts. Returns the flows, and each packet's flow's first time."""
         begins = by_key.begins | (gap >= self._idle)
-        origin = time.copy()
-        origin[by_key.first[resumes]] = stored_first[resumes]
         by_flow = Runs(begins) if np.count_nonzero(begins) > len(by_key.first) else by_key
-        first_seen = by_flow.spread(origin[by_flow.first])
+        origin = time.take(by_flow.first)
+        origin[by_key.begins[by_flow.first].nonzero()[0][resumes]] = stored_first[resumes]
+        first_seen = by_flow.spread(origin)
+        if self.now - origin.min() < self._active:
+            return by_flow, first_seen
         late = np.flatnonzero(time - first_seen >= self._active)
         if not len(late):
             return by_flow, first_seen
@@ -283,13 +268,6 @@ class Meter:
         evicted = self._slots.evict(worth.take(self._slots.used), slots)
         self.evicted += int(alive[evicted].sum())
         self._emit(evicted[self._due[evicted] != _NEVER], self.now)
-
-
-def _oldest_first(time: Array, flow_id: Array) -> Array:
-    """One sort of one column where both fit a word, which is several times faster than lexsort."""
-    time, flow_id = time - time.min(), flow_id - flow_id.min()
-    bits = int(flow_id.max()).bit_length()
-    return np.lexsort((flow_id, time)) if int(time.max()) >> 63 - bits else (time << bits | flow_id).argsort()
 
 
 def _identities(rows: Array) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 
 from edge_ids.batch.arrays import Array, join_records
 from edge_ids.capture.files import CaptureFiles
+from edge_ids.decode.packets import Packets
 from edge_ids.decode.traffic import Traffic
 from edge_ids.features.catalogue import Extractor
 from edge_ids.features.host import HOST_FEATURES
@@ -59,7 +60,7 @@ def one_way_rows(names: Sequence[str], seed: int) -> Array:
     """Everyday flows without their replies, as a mirror port of one direction or a lost uplink shows them."""
 
     def rows(capture: Capture, place: int) -> Array:
-        packets = join_records([traffic.packets for traffic in CaptureFiles([capture.path])])
+        packets = Packets.join([traffic.packets for traffic in CaptureFiles([capture.path])])
         requests = packets[packets["src_port"] >= packets["dst_port"]]
         nothing = np.zeros((0, len(names)), np.float32)
         if not len(requests):  # the scenario shows only the replies

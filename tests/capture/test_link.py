@@ -14,7 +14,7 @@ from edge_ids.capture.link import Link
 from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
 from edge_ids.errors import EdgeIdsError
 from edge_ids.flows.snapshots import SUMS
-from tests.builders import metered
+from tests.builders import bytes_of, metered
 from tests.decode.framings import FRAMINGS, SRC_MAC, ether, ip
 from tests.support.frames import tcp_frame
 from tests.support.waiting import until
@@ -49,7 +49,11 @@ def test_packets_arrive_with_their_senders_mac_and_vlan(site, name):
     frames = [ether() / ip() / TCP(), ether() / ip(6) / TCP(), ether() / Dot1Q(vlan=7, prio=5) / ip() / TCP()]
     site.peer.inject(map(bytes, frames))
     packets = count(link, 3).packets
-    assert packets[["dst_port", "ip_version", "vlan_id"]].tolist() == [(80, 4, 0), (80, 6, 0), (80, 4, 7)]
+    assert packets.records()[["dst_port", "ip_version", "vlan_id"]].tolist() == [
+        (80, 4, 0),
+        (80, 6, 0),
+        (80, 4, 7),
+    ]
     assert {mac_of(row, "src_mac") for row in packets} == {SRC_MAC}
 
 
@@ -61,7 +65,7 @@ def test_frames_arrive_byte_for_byte(site):
     frames = [frame + bytes(extra) for extra in range(20) for frame in frames]
     site.peer.inject(frames)
     traffic = count(link, len(frames))
-    assert [traffic.frame(row) for row in traffic.packets] == frames
+    assert [bytes_of(traffic, row) for row in traffic.packets] == frames
     assert traffic.packets["wire_size"].tolist() == list(map(len, frames))
 
 
@@ -101,7 +105,7 @@ def test_a_folded_download_gives_the_same_flows_and_every_frame_that_is_read(sit
     time.sleep(0.2)
     folded = collect(links[0], lambda _: links[0].packets == sent, folding=True)
     assert len(folded) < sent / 2
-    assert [folded.frame(row) for row in folded.frames if folded.frame(row) in read] == read * 30
+    assert [bytes_of(folded, row) for row in folded.frames if bytes_of(folded, row) in read] == read * 30
     flows, expected = (metered(traffic.packets) for traffic in (folded, count(links[1], sent)))
     fields = ["src_port", "protocol", *SUMS, "src_max_payload"]
     assert len(expected) >= 3

@@ -3,10 +3,9 @@ import time
 import numpy as np
 import pytest
 
-from edge_ids.batch.arrays import join_records
 from edge_ids.capture import live, live_clock
 from edge_ids.capture.live import CALM_MS, TICK_MS, LiveCapture
-from edge_ids.decode.packets import NO_PACKETS
+from edge_ids.decode.packets import NO_PACKETS, Packets
 from tests.support.frames import tcp_frame
 from tests.support.waiting import until
 
@@ -30,7 +29,7 @@ def drained(capture):
     polls = list(capture.drain())
     times = [moment for traffic, now in polls for moment in (*traffic.frames["time"], now)]
     assert times == sorted(times)
-    return join_records([NO_PACKETS, *(traffic.packets for traffic, _ in polls)])
+    return Packets.join([NO_PACKETS, *(traffic.packets for traffic, _ in polls)])
 
 
 def test_two_interfaces_give_one_ordered_stream(wire):
@@ -59,7 +58,13 @@ def test_capture_goes_on_after_an_outage(wire, outage):
         assert link.packets >= 2
 
 
-def test_a_poll_waits_for_its_tick_unless_the_buffer_is_filling(wire):
+def next_traffic(capture, **options):
+    while not len(traffic := capture.poll(**options)[0]):
+        pass
+    return traffic
+
+
+def test_a_poll_waits_for_its_tick_unless_much_has_come(wire):
     with LiveCapture(["tap_a"], buffer_megabytes=4) as capture:
         began = time.monotonic()
         capture.poll(0)
@@ -67,18 +72,22 @@ def test_a_poll_waits_for_its_tick_unless_the_buffer_is_filling(wire):
         capture.poll()
         assert time.monotonic() - began > 0.99 * TICK_MS / 1000
         wire.peer.inject(probes(range(15_000)), "tap_a")
-        assert len(capture.poll(tick_ms=600_000)[0]) > 5_000
+        assert len(next_traffic(capture, tick_ms=600_000)) > 5_000
+        assert not capture.is_tick
 
 
-def test_a_calm_link_is_read_seldom_and_a_burst_at_the_next_tick(wire, monkeypatch):
-    monkeypatch.setattr(live, "_CALM_AFTER_MS", 0)
+@pytest.mark.parametrize("ending", ["scan", "wanted"])
+def test_a_calm_link_keeps_its_frames_until_something_is_urgent(wire, monkeypatch, ending):
     monkeypatch.setattr(live, "CALM_MS", 1000 * CALM_MS)
     with LiveCapture(["tap_a"]) as capture:
-        wire.peer.inject(probes([1]), "tap_a")
-        assert len(capture.poll()[0]) == 0
-        wire.peer.inject(probes(range(500)), "tap_a")
-        until(capture.feeds[0].link.has_burst)
-        assert capture.poll()[0].packets["dst_port"][0] == 1
+        while capture.poll() and capture.is_tick:  # until the calm begins
+            pass
+        wire.peer.inject(probes([1] * 500), "tap_a")  # a burst, but of one conversation
+        assert [len(capture.poll()[0]) for _ in range(2)] == [0, 0]
+        if ending == "scan":
+            wire.peer.inject(probes(range(2, 22)), "tap_a")
+        traffic = next_traffic(capture, is_wanted=lambda: ending == "wanted")
+        assert (len(traffic), capture.is_tick) == (520 if ending == "scan" else 500, True)
 
 
 @pytest.mark.parametrize("step", [5 * YEAR_MS, -YEAR_MS, 3000, -3000])

@@ -4,8 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_ids.capture.timeline import Timeline
-from edge_ids.decode.traffic import Traffic
-from tests.builders import packets
+from tests.builders import as_traffic, packets
 
 START = 1_700_000_000_000
 YEAR = 365 * 86_400_000
@@ -13,7 +12,7 @@ YEAR = 365 * 86_400_000
 
 def repair(stamps, batch=1000):
     timeline = Timeline()
-    batches = (Traffic(packets(stamps[start : start + batch])) for start in range(0, len(stamps), batch))
+    batches = (as_traffic(packets(stamps[start : start + batch])) for start in range(0, len(stamps), batch))
     times = np.concatenate([part.frames["time"] for part in timeline.repair(batches)]).tolist()
     return times, [timeline.wall_time(time) for time in times]
 

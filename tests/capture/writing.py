@@ -2,9 +2,8 @@
 
 import struct
 
-from edge_ids.batch.arrays import join_records
 from edge_ids.capture.files import CaptureFiles
-from edge_ids.decode.packets import NO_PACKETS
+from edge_ids.decode.packets import NO_PACKETS, Packets
 
 START_MS = 1_700_000_000_000
 
@@ -44,7 +43,7 @@ def pcapng(records, link_types=(1,), order="<"):
 
 def read(*paths):
     files = CaptureFiles(paths)
-    return join_records([NO_PACKETS, *(traffic.packets for traffic in files)]), files
+    return Packets.join([NO_PACKETS, *(traffic.packets for traffic in files)]).records(), files
 
 
 def written(folder, data, name="capture.pcap"):

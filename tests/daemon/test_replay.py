@@ -6,8 +6,7 @@ import sys
 import pytest
 
 from edge_ids.daemon import replay
-from edge_ids.decode.traffic import Traffic
-from tests.builders import packets
+from tests.builders import as_traffic, packets
 from tests.capture.writing import START_MS, pcap, stamped
 from tests.site.household import HOUR, Household, device
 from tests.support.frames import refused_scan
@@ -114,6 +113,6 @@ def test_pacing_follows_the_recording_but_cuts_long_silences(monkeypatch):
     times = [START_MS, START_MS + 4000, START_MS + 90_000_000]
     handed = [
         (clock[0], len(batch))
-        for batch, _ in replay._paced([Traffic(packets(times[:1])), Traffic(packets(times[1:]))], 2)
+        for batch, _ in replay._paced([as_traffic(packets(times[:1])), as_traffic(packets(times[1:]))], 2)
     ]
     assert [moment for moment, count in handed if count] == pytest.approx([0, 2, 7], abs=0.15)

@@ -21,6 +21,7 @@ from edge_ids.capture.files import CaptureFiles
 from edge_ids.decode.decoder import decode
 from edge_ids.decode.packets import LATER_FRAGMENT, MALFORMED, NOT_IP, PACKET, POSITIONS, UNREADABLE
 from edge_ids.decode.traffic import Traffic
+from tests.builders import bytes_of
 from tests.capture.writing import pcap, pcapng, stamped
 from tests.decode.framings import DST_MAC, ENDS, FRAMINGS, SRC_MAC, ether, ip, over_udp, tunnel, wifi
 
@@ -58,7 +59,7 @@ def framed(framing, version):
 def test_every_framing_gives_the_packets_inside(framing, version):
     link_type = FRAMINGS[framing][0]
     traffic = decoded(framed(framing, version), link_type)
-    packets, (icmp, echo) = traffic.packets, (1, 8) if version == 4 else (58, 128)
+    packets, (icmp, echo) = traffic.packets.records(), (1, 8) if version == 4 else (58, 128)
     fields = [
         "protocol",
         "src_port",
@@ -75,12 +76,16 @@ def test_every_framing_gives_the_packets_inside(framing, version):
         (icmp, 0, 0, 0, 0, echo, 3, 56),
         (50, 0, 0, 0, 0, 0, 0, 0),
     ]
-    assert [traffic.payload(row) for row in packets[:3]] == [b"t" * 700, b"u" * 300, b"i" * 56]
+    assert [bytes_of(traffic, row, "payload_at") for row in packets[:3]] == [
+        b"t" * 700,
+        b"u" * 300,
+        b"i" * 56,
+    ]
     for row, packet, frame in zip(packets, exchange(version), framed(framing, version), strict=True):
         assert (str(address_of(row, "src_ip")), str(address_of(row, "dst_ip"))) == ENDS[version]
         assert (row["ttl"], row["ip_id"], row["ip_size"]) == (9, 77 * (version == 4), len(packet))
-        assert (traffic.frame(row), traffic.network(row)) == (frame, bytes(packet))
-        assert traffic.transport(row) == bytes(packet.payload)
+        assert (bytes_of(traffic, row), bytes_of(traffic, row, "network_at")) == (frame, bytes(packet))
+        assert bytes_of(traffic, row, "transport_at") == bytes(packet.payload)
         assert row["vlan_id"] == 7 * ("vlan" in framing or "qinq" in framing)
         assert mac_of(row, "src_mac") == (None if link_type in (0, 9, 101, 104, 117, 239) else SRC_MAC)
 
@@ -94,8 +99,8 @@ def all_framings(version):
 def test_a_frame_is_the_same_alone_and_among_other_framings(version):
     together = Traffic.join([decode(frames) for frames in read_frames(BytesIO(all_framings(version)))])
     alone = Traffic.join([decoded(framed(name, version)[:1], link) for name, (link, _) in FRAMINGS.items()])
-    assert np.array_equal(together.frames[WHAT_IT_IS], alone.frames[WHAT_IT_IS])
-    assert {alone.payload(row) for row in alone.frames} == {b"t" * 700}
+    assert np.array_equal(together.frames.records()[WHAT_IT_IS], alone.frames.records()[WHAT_IT_IS])
+    assert {bytes_of(alone, row, "payload_at") for row in alone.frames} == {b"t" * 700}
 
 
 @pytest.mark.skipif(not shutil.which("tshark"), reason="needs tshark")
@@ -110,7 +115,7 @@ def test_tshark_reads_the_framings_alike():
 def test_real_captures_decode_as_in_scapy(data):
     checked = 0
     for path in sorted((data / "captures").glob("*/nfstream/*.pcap")):
-        rows = next(iter(CaptureFiles([path]))).frames
+        rows = next(iter(CaptureFiles([path]))).frames.records()
         for row, packet in zip(rows, rdpcap(str(path), count=10), strict=False):
             if isinstance(network := packet.payload, IP | IPv6) and isinstance(network.payload, TCP | UDP):
                 ours = str(address_of(row, "src_ip")), str(address_of(row, "dst_ip")), row["dst_port"]
@@ -123,13 +128,15 @@ def test_frames_without_ip_keep_their_link_fields_and_bytes():
     mirrored = over_udp(37008) / TZSP() / TZSPTagEnd() / ether() / WHO_HAS
     spanning_tree = Dot3(src=SRC_MAC, dst=DST_MAC) / LLC() / STP()
     traffic = decoded([ether() / WHO_HAS, ether() / Dot1Q(vlan=7) / WHO_HAS, mirrored, spanning_tree])
-    assert traffic.frames[["uncounted", "ether_type", "vlan_id", "ip_version"]].tolist() == [
+    assert traffic.frames.records()[["uncounted", "ether_type", "vlan_id", "ip_version"]].tolist() == [
         (NOT_IP, 0x0806, 0, 0),
         (NOT_IP, 0x0806, 7, 0),
         (NOT_IP, 0x0806, 0, 0),
         (NOT_IP, 0, 0, 0),
     ]
-    assert [traffic.network(row) for row in traffic.frames[:3]] == [bytes(WHO_HAS)] * 3
+    assert [bytes_of(traffic, row, "network_at") for row in traffic.frames.records()[:3]] == [
+        bytes(WHO_HAS)
+    ] * 3
     assert {mac_of(row, "src_mac") for row in traffic.frames} == {SRC_MAC}
     assert len(traffic.packets) == 0
 
@@ -140,14 +147,16 @@ def test_payloads_are_found_behind_options_and_end_before_padding():
         ether() / ip(6) / IPv6ExtHdrHopByHop() / UDP() / b"abcd",
     ]
     traffic = decoded(frames)
-    assert [traffic.payload(row) for row in traffic.packets] == [b"abc", b"abcd"]
+    assert [bytes_of(traffic, row, "payload_at") for row in traffic.packets] == [b"abc", b"abcd"]
     assert traffic.peek(traffic.packets, "S4").tolist() == [b"", b"abcd"]
     assert traffic.peek(traffic.packets, "u1", 2).tolist() == [ord("c")] * 2
 
 
 @pytest.mark.parametrize(("version", "keep"), [(4, 48), (6, 68), (6, 96)])
 def test_snapped_packets_keep_their_sizes(version, keep):
-    whole, snapped = (decoded(framed("ethernet", version), keep=each).packets for each in (None, keep))
+    whole, snapped = (
+        decoded(framed("ethernet", version), keep=each).packets.records() for each in (None, keep)
+    )
     assert np.array_equal(snapped[WHAT_IT_IS], whole[WHAT_IT_IS])
 
 
@@ -155,7 +164,9 @@ def test_broken_and_unreadable_frames_are_told_from_those_without_ip():
     whole = bytes(ether() / ip() / TCP())
     broken = [whole[:10], whole[:20], whole[:36], ether() / ip(ihl=4) / TCP(), ether() / ip(len=10) / TCP()]
     broken += [ether(type=0x86DD) / ip() / bytes(60), whole[:12] + b"\x88\xa8\0\x01" * 500]
-    assert decoded(broken).frames[["uncounted", "ip_version"]].tolist() == [(MALFORMED, 0)] * len(broken)
+    assert decoded(broken).frames.records()[["uncounted", "ip_version"]].tolist() == [(MALFORMED, 0)] * len(
+        broken
+    )
     encrypted, beacon = wifi(FCfield=0x41) / np.random.default_rng(0).bytes(80), wifi(type=0, subtype=8)
     assert decoded([encrypted, beacon], 105).frames["uncounted"].tolist() == [UNREADABLE, NOT_IP]
     assert decoded([whole], 147).frames["uncounted"].tolist() == [UNREADABLE]
@@ -166,7 +177,7 @@ def test_broken_and_unreadable_frames_are_told_from_those_without_ip():
 def test_offloaded_packets_count_in_full(version, header, payload, stated):
     network = ip(version, **{"len" if version == 4 else "plen": stated})
     frame = bytes(ether() / network / TCP(chksum=0) / bytes(payload * (stated is None)))
-    packets = decoded([frame + bytes(payload * (stated == 0))], keep=128).packets
+    packets = decoded([frame + bytes(payload * (stated == 0))], keep=128).packets.records()
     assert packets[["dst_port", "payload_size", "ip_size"]].tolist() == [(80, payload, payload + header + 20)]
 
 
@@ -177,20 +188,20 @@ def test_later_fragments_invent_no_ports():
         ip(6) / IPv6ExtHdrFragment(m=1) / UDP(dport=9),
         ip(6) / IPv6ExtHdrFragment(offset=2) / UDP(dport=2),
     ]
-    frames = decoded([ether() / packet for packet in packets]).frames
+    frames = decoded([ether() / packet for packet in packets]).frames.records()
     assert frames[["dst_port", "uncounted"]].tolist() == [(9, 0), (0, LATER_FRAGMENT)] * 2
 
 
 def test_a_tiny_first_fragment_shows_its_ports():
     first, *_ = fragment(ip() / TCP(sport=1, dport=2, flags="FPU"), fragsize=8)
-    packets = decoded([ether() / first / Padding(b"\xff" * 18)]).packets
+    packets = decoded([ether() / first / Padding(b"\xff" * 18)]).packets.records()
     assert packets[["src_port", "dst_port", "tcp_flags", "payload_size"]].tolist() == [(1, 2, 0, 0)]
 
 
 def test_a_tunnel_that_holds_no_packet_counts_as_its_outer_one():
     cut = bytes(VXLAN(flags=8) / ether() / ip() / TCP())[:48]
     frames = [over_udp(port) / inner for port in (4789, 6081, 5247, 37008) for inner in (b"junk", cut)]
-    packets = decoded([*frames, tunnel(proto=4), tunnel(proto=47)]).packets
+    packets = decoded([*frames, tunnel(proto=4), tunnel(proto=47)]).packets.records()
     assert packets["dst_port"].tolist() == [4789, 4789, 6081, 6081, 5247, 5247, 37008, 37008, 0, 0]
     assert {str(address_of(row, "dst_ip")) for row in packets} == {"198.51.100.2"}
 
@@ -206,8 +217,10 @@ def test_a_broken_frame_spoils_no_other(framing, version, data):
     broken = bytearray(good[: data.draw(st.integers(1, len(good)))])
     for place, value in data.draw(st.lists(st.tuples(st.integers(0, len(broken) - 1), st.integers(0, 255)))):
         broken[place] = value
-    frames = decoded([good, broken, good], link_type).frames
-    assert np.array_equal(frames[WHAT_IT_IS][::2], decoded([good] * 2, link_type).frames[WHAT_IT_IS])
-    (alone,) = decoded([broken], link_type).frames
+    frames = decoded([good, broken, good], link_type).frames.records()
+    assert np.array_equal(
+        frames[WHAT_IT_IS][::2], decoded([good] * 2, link_type).frames.records()[WHAT_IT_IS]
+    )
+    (alone,) = decoded([broken], link_type).frames.records()
     assert alone["payload_size"] <= alone["ip_size"]
     assert alone["frame_at"] <= alone["network_at"] <= alone["frame_end"]

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from edge_ids.decode.packets import ACK, FIN, ICMP, RST, UDP
-from edge_ids.decode.traffic import Traffic
 from edge_ids.pipeline import Pipeline
-from tests.builders import answers, connections, detect, in_order, packets, probes, started
+from tests.builders import answers, as_traffic, connections, detect, in_order, packets, probes, started
 
 PUBLIC = (20 - 10) << 24
 
@@ -83,13 +82,13 @@ def test_a_feed_of_requests_alone_is_noticed_and_its_silence_is_no_evidence(blin
     whole = connections(probes(count=20, dst_port=443), 300, 300, FIN | ACK)
     queries = probes(5000, 900, 20, dst=scattered(900), dst_port=53, protocol=UDP, payload_size=40)
     pipeline = Pipeline(blind)
-    pipeline.feed(Traffic(whole[whole["dst_port"] == 443]), 4000)
+    pipeline.feed(as_traffic(whole[whole["dst_port"] == 443]), 4000)
     assert pipeline.counters()["one_sided"] == 1
     assert started(detect(pipeline, in_order(queries, probes(30_000, src=7)))) == [
         ("scan", "10.0.0.7", "10.0.0.2")
     ]
     pipeline = Pipeline(blind)
-    pipeline.feed(Traffic(whole), 4000)
+    pipeline.feed(as_traffic(whole), 4000)
     assert pipeline.counters()["one_sided"] == 0
 
 

@@ -40,7 +40,7 @@ def message(payload, time=1.0, src="10.0.0.1", dst="10.0.0.2", sport=40_000, dpo
 def label(labels, packet):
     traffic = traffic_of([packet])
     labels.read(traffic, int(packet.time * 1000) + 1000)
-    return labels.of(traffic.packets[0])
+    return labels.of(traffic.packets.records()[0])
 
 
 @pytest.mark.parametrize("hosts", [{}, {"src": "fd00::1", "dst": "fd00::2"}], ids=["IPv4", "IPv6"])

@@ -12,13 +12,13 @@ from edge_ids.decode.packets import FIN, NO_PACKETS, SYN
 from edge_ids.flows.meter import Meter
 from edge_ids.flows.snapshots import NEWS, is_new
 from edge_ids.flows.timeouts import Timeouts
-from tests.builders import chatter, in_order, packets
+from tests.builders import as_table, chatter, in_order, packets
 
 
 def meter_all(stream, timeouts=None, batch=16_384, **options):
     meter = Meter(timeouts or Timeouts(), **options)
     pieces = [stream[start : start + batch] for start in range(0, len(stream), batch)]
-    parts = [meter.feed(piece, int(piece["time"][-1])) for piece in pieces]
+    parts = [meter.feed(as_table(piece), int(piece["time"][-1])) for piece in pieces]
     return meter, join_records([*parts, meter.finish()])
 
 
@@ -62,7 +62,7 @@ def test_counters_equal_nfstreamers(data, name):
     } | {flag: f"bidirectional_{flag}_packets" for flag in ("fin", "rst", "psh", "ack")}
     expected = sorted((f.src_ip, f.dst_ip, *(getattr(f, theirs) for theirs in pairs.values())) for f in stock)
 
-    stream = join_records([traffic.packets for traffic in CaptureFiles([Path(path)])])
+    stream = join_records([traffic.packets.records() for traffic in CaptureFiles([Path(path)])])
     stream["icmp_type"] = 0  # nfstream does not keep pings apart
     meter, snapshots = meter_all(stream, Timeouts(10, 30), batch=500)
     final = {flow["flow_id"]: flow for flow in snapshots}.values()
@@ -94,7 +94,7 @@ def test_every_packet_is_reported_once_even_under_eviction(seed, capacity):
 
 def test_a_flow_is_scored_by_the_clock_on_a_silent_link():
     meter = Meter(Timeouts())
-    assert len(meter.feed(packets([1000]), 1000)) == 0
+    assert len(meter.feed(as_table(packets([1000])), 1000)) == 0
     assert len(meter.feed(NO_PACKETS, 1799)) == 0
     assert meter.feed(NO_PACKETS, 1800)["src_packets"].tolist() == [1]
     meter.feed(NO_PACKETS, 200_000)
@@ -116,8 +116,8 @@ def test_a_flow_is_the_same_beside_ipv6_and_apart_from_its_namesake():
     other = packets([2], ip_version=6)
     other["src_ip"][:, 1] = 1
     meter = Meter(Timeouts())
-    meter.feed(ipv4, 0)
-    meter.feed(join_records([ipv4, ipv6, other]), 2)
+    meter.feed(as_table(ipv4), 0)
+    meter.feed(as_table(join_records([ipv4, ipv6, other])), 2)
     assert meter.finish()["src_packets"].tolist() == [2, 1, 1]
 
 
@@ -138,7 +138,7 @@ def test_a_full_table_falls_due_in_bounded_pieces_in_order():
     flood = packets(np.arange(40_000) // 100, src=np.arange(40_000) + 100)
     retries = packets([900, 3000], src=100)
     meter = Meter(Timeouts())
-    pieces = list(meter.feed_in_pieces(join_records([flood, retries]), 9000))
+    pieces = list(meter.feed_in_pieces(as_table(join_records([flood, retries])), 9000))
     assert max(map(len, pieces)) < 10_000
     flows = join_records(pieces)
     assert flows["flow_id"].tolist() == [*range(40_000), 0, 0]

@@ -12,7 +12,7 @@ from edge_ids.capture.files import CaptureFiles
 from edge_ids.capture.live import LiveCapture
 from edge_ids.decode.traffic import Traffic
 from edge_ids.flows.vantage import Vantage
-from tests.builders import in_order, packets, probes
+from tests.builders import as_traffic, bytes_of, in_order, packets, probes
 from tests.support.fixtures import site  # noqa: F401
 from tests.support.frames import traffic_of
 from tests.support.network import Host
@@ -21,11 +21,11 @@ DEVICE, ROUTER, UPLINK, PROVIDER, NEIGHBOUR = (f"02:00:00:00:00:0{number}" for n
 
 
 def corrected(traffic, batch=10_000):
-    traffic, vantage = traffic if isinstance(traffic, Traffic) else Traffic(traffic), Vantage()
+    traffic, vantage = traffic if isinstance(traffic, Traffic) else as_traffic(traffic), Vantage()
     starts = range(0, len(traffic), batch)
     return Traffic.join(
         [vantage.correct(traffic.take(slice(start, start + batch))) for start in starts]
-    ).frames
+    ).frames.records()
 
 
 def frame(time, macs, packet, vlan=0):
@@ -174,7 +174,7 @@ def test_equal_addresses_on_two_vlans_stay_apart(other):
 
 def test_the_doubled_recording_counts_each_frame_once(data):
     traffic = Traffic.join(list(CaptureFiles([data / "situations/browsing_duplicated.pcap.gz"])))
-    distinct = {(row["time"] // 1000, traffic.frame(row)) for row in traffic.frames}
+    distinct = {(row["time"] // 1000, bytes_of(traffic, row)) for row in traffic.frames}
     assert len(corrected(traffic)) == pytest.approx(len(distinct), rel=0.002)
 
 
@@ -221,7 +221,9 @@ def test_a_real_gateway_is_not_seen_doing_what_its_device_does(routed, interface
             for _ in range(1_000):
                 flooder.sendto(b"flood", (server.address, 9))
         vantage = Vantage()
-        kept = ends(Traffic.join([vantage.correct(traffic) for traffic, _ in capture.drain()]).frames)
+        kept = ends(
+            Traffic.join([vantage.correct(traffic) for traffic, _ in capture.drain()]).frames.records()
+        )
     forth = (network.peer.address, server.address)
     # A copy that comes before its packet is missed if a batch ends between them.
     assert kept.count(forth) == pytest.approx(1_200, abs=3)

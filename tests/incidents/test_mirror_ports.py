@@ -12,6 +12,7 @@ from edge_ids.incidents.classes import family
 from edge_ids.pipeline import Pipeline
 from selection.scenarios import BENIGN_SCENARIOS, write_scenario
 from selection.scenarios.attacks import ATTACKS
+from tests.builders import as_traffic
 
 SEED = 1213
 
@@ -24,11 +25,11 @@ def is_request(frames):
 
 def tagged_one_way(traffic):
     """A switch tags what it sends to the port's hosts, and not what they send."""
-    frames = traffic.frames.copy()
+    frames = traffic.frames.records()
     frames["vlan_id"] = 7 * (
         frames["src_mac"].astype("V8").view(">u8") > frames["dst_mac"].astype("V8").view(">u8")
     )
-    return Traffic(frames, traffic.data)
+    return as_traffic(frames, traffic.data)
 
 
 def requests_only(traffic):

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge_ids.decode.packets import ACK, RST, UDP
-from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
+from edge_ids.decode.traffic import NO_TRAFFIC
 from edge_ids.detectors.base import Detector
 from edge_ids.detectors.model import ModelDetector
 from edge_ids.errors import EdgeIdsError
@@ -14,7 +14,7 @@ from edge_ids.flows.timeouts import Timeouts
 from edge_ids.incidents.policy import IgnoreRule, Policy
 from edge_ids.model.file import Model
 from edge_ids.pipeline import Pipeline
-from tests.builders import detect, in_order, packets, probes, started
+from tests.builders import as_traffic, detect, in_order, packets, probes, started
 from tests.support.models import rule_model
 
 SCAN, FLOOD, LOGIN = 1, 2, 3
@@ -28,7 +28,7 @@ def alone(model, policy=Policy()):  # noqa: B008
 def test_a_scan_gives_one_alert_with_its_figures_and_ends_by_the_clock(silent_scan):
     pipeline = Pipeline(silent_scan)
     mac = np.void(bytes.fromhex("020000000001"))
-    assert pipeline.feed(Traffic(probes(count=412, gap=0, src_mac=mac)), 1000) == []
+    assert pipeline.feed(as_traffic(probes(count=412, gap=0, src_mac=mac)), 1000) == []
     (alert,) = pipeline.feed(NO_TRAFFIC, 2300)
     assert (alert.kind, alert.src_ip, alert.dest_ip) == ("started", "10.0.0.1", "10.0.0.2")
     assert (alert.src_mac, alert.dest_mac, alert.first_seen) == ("02:00:00:00:00:01", None, 1000)
@@ -149,7 +149,7 @@ def test_events_do_not_depend_on_batching(by_port, seed, batch, urgent):
 
 def test_a_reload_keeps_open_incidents_and_a_refused_one_changes_nothing(silent_scan, tmp_path):
     pipeline = Pipeline(silent_scan)
-    assert len(pipeline.feed(Traffic(probes()), 5000)) == 1
+    assert len(pipeline.feed(as_traffic(probes()), 5000)) == 1
     slower = Model.load(rule_model(tmp_path / "slower.onnx", timeouts=Timeouts(60, 600)))
     with pytest.raises(EdgeIdsError, match="restart"):
         pipeline.reconfigure(slower, Policy(), None)
@@ -169,10 +169,10 @@ def test_a_rule_ends_at_its_time_on_the_calendar(by_port):
 
 def test_a_mute_ends_its_incident_at_once_and_counts_what_it_hides(by_port):
     pipeline, rule = alone(by_port), IgnoreRule(src=ip_network("10.0.0.1"), attack_class="dos")
-    assert len(pipeline.feed(Traffic(probes(dst_port=FLOOD)), 5000)) == 1
+    assert len(pipeline.feed(as_traffic(probes(dst_port=FLOOD)), 5000)) == 1
     pipeline.mute([rule])
     assert [each.kind for each in pipeline.feed(NO_TRAFFIC, 5100)] == ["ended"]
-    assert pipeline.feed(Traffic(probes(200_000, dst_port=FLOOD)), 205_000) == []
+    assert pipeline.feed(as_traffic(probes(200_000, dst_port=FLOOD)), 205_000) == []
     assert pipeline.hidden == {rule: 100}
     pipeline.mute([])
     assert len(started(detect(pipeline, probes(400_000, dst_port=FLOOD)))) == 1

@@ -23,8 +23,8 @@ from scapy.all import (
     rdpcap,
 )
 
-from edge_ids.decode.traffic import Traffic
 from edge_ids.response import evidence, ring
+from tests.builders import as_traffic
 from tests.support.events import event
 from tests.support.frames import traffic_of
 
@@ -116,9 +116,9 @@ def test_dns_names_arp_and_dhcp_are_kept():
 
 def repeated(packet, count, seconds):
     one = traffic_of([packet])
-    frames = one.frames.repeat(count)
+    frames = one.frames.records().repeat(count)
     frames["time"] = ALERT_MS + round(1000 * seconds)
-    return Traffic(frames, one.data)
+    return as_traffic(frames, one.data)
 
 
 def test_a_flood_neither_grows_the_ring_nor_pushes_a_scan_out():

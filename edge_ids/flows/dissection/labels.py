@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_ids.batch.arrays import Array, group
+from edge_ids.batch.arrays import Array, Rows, Runs, among, changes, group
 from edge_ids.batch.hashing import hash_ends, hash_host, mix
 from edge_ids.batch.slots import ABSENT, Slots
 from edge_ids.decode.packets import TCP, UDP, Packets
@@ -38,7 +38,7 @@ class Label(NamedTuple):
     server_name: str = ""
 
 
-@dataclass
+@dataclass(slots=True)
 class _Conversation:
     flow: int  # its hash
     slot: int
@@ -93,7 +93,7 @@ class Labels:
             self._asked_at = 0
             DISSECTOR.stop()  # a gateway wants its memory back; a replay would only pay for restarts
 
-    def _keys(self, rows: Array) -> Array:
+    def _keys(self, rows: Rows) -> Array:
         low = (
             np.minimum(rows["src_port"], rows["dst_port"]).astype(np.uint64) << np.uint64(8)
             | rows["protocol"]
@@ -104,17 +104,18 @@ class Labels:
 
     def _pick(self, traffic: Traffic) -> None:
         packets = traffic.packets
-        rows = np.flatnonzero(packets["payload_size"])
-        if not len(rows):
+        has_payload = packets["payload_size"] > 0
+        if not (count := int(np.count_nonzero(has_payload))):
             return
         spent = self._is_spent(int(packets["time"][0]), int(packets["time"][-1]))
         if spent and not self._gathering:
-            self.skipped += len(rows)
+            self.skipped += count
             return
+        packets = packets.compress(has_payload)
         keys = self._keys(packets)
-        rows = rows[(self._recent.take(keys.astype(np.uint16)) != keys)[rows]]
+        rows = (self._recent.take(keys.astype(np.uint16)) != keys).nonzero()[0]
         if spent:
-            wanted = np.isin(keys[rows], np.fromiter(self._gathering, np.uint64))
+            wanted = self._is_gathering(keys[rows])
             self.skipped += len(rows) - int(wanted.sum())
             rows = rows[wanted]
         if not len(rows):
@@ -129,43 +130,49 @@ class Labels:
         same_period = first // _PERIOD_MS == last // _PERIOD_MS == self._period
         return last < self._rest_until or (same_period and self._spent[0] >= self._budget)
 
+    def _is_gathering(self, keys: Array) -> Array:
+        return among(keys, np.sort(np.fromiter(self._gathering, np.uint64)))
+
     def _gather(self, traffic: Traffic, packets: Packets, keys: Array) -> None:
         groups = group(keys << _SHIFT)
-        slots, firsts = self._slots.find(groups.keys), groups.order[groups.runs.first]
+        runs, slots = groups.runs, self._slots.find(groups.keys)
+        firsts = groups.order[runs.first]
         flows = packets["src_port"].astype(np.int64) + packets["dst_port"]  # tells one key's flows apart
-        fresh = np.flatnonzero(slots == ABSENT)
-        fresh = fresh[np.argsort(firsts[fresh])]
-        fresh = np.sort(fresh[self._affordable(packets.take(firsts[fresh]))])
+        if len(fresh := np.flatnonzero(slots == ABSENT)):
+            fresh = fresh[np.argsort(firsts[fresh])]
+            fresh = np.sort(fresh[self._affordable(packets.take(firsts[fresh]))])
         if len(fresh):
-            slots[fresh] = self._make_room(groups.keys[fresh])
-        for key, slot, row in zip(
-            groups.keys[fresh].tolist(), slots[fresh].tolist(), firsts[fresh], strict=True
-        ):
-            version, protocol, time = packets[["ip_version", "protocol", "time"]][row].tolist()
-            self._gathering[key] = _Conversation(int(flows[row]), slot, version, protocol, time + _GATHER_MS)
-        active = np.isin(groups.keys, np.fromiter(self._gathering, np.uint64))
+            slots[fresh], openers = self._make_room(groups.keys[fresh]), packets.take(firsts[fresh])
+            columns = flows[firsts[fresh]], slots[fresh], openers["ip_version"], openers["protocol"]
+            begun = map(_Conversation, *(each.tolist() for each in (*columns, openers["time"] + _GATHER_MS)))
+            self._gathering.update(zip(groups.keys[fresh].tolist(), begun, strict=True))
+        active = self._is_gathering(groups.keys)
         self._settle(groups.keys[~active & (slots != ABSENT)])
-        self.skipped += int(groups.runs.lengths[slots == ABSENT].sum())
-        for place in np.flatnonzero(active):
-            conversation = self._gathering[int(groups.keys[place])]
-            rows = groups.order[groups.runs.first[place] : groups.runs.last[place] + 1]
-            rows = rows[flows[rows] == conversation.flow][: _PACKETS - len(conversation.packets)]
-            _add(conversation, traffic, packets.take(rows))
+        self.skipped += int(runs.lengths[slots == ABSENT].sum())
+        if conversations := [self._gathering[key] for key in groups.keys[active].tolist()]:
+            rows = groups.order.compress(runs.spread(active))
+            owners = np.arange(len(conversations)).repeat(runs.lengths[active])
+            is_own = flows[rows] == np.take([each.flow for each in conversations], owners)
+            _add(conversations, owners[is_own], traffic, packets.take(rows[is_own]))
 
     def _affordable(self, openers: Packets) -> Array:
         """Neither end may use more than its share, so that a flood leaves some for others."""
         if self._each_flow:
             return np.arange(len(openers))
-        chosen = []
-        columns = (openers["time"], hash_host(openers, "src_ip"), hash_host(openers, "dst_ip"))
-        for row, (time, source, target) in enumerate(zip(*(each.tolist() for each in columns), strict=True)):
-            if (period := time // _PERIOD_MS) != self._period:
+        chosen, periods = [], Runs(changes(openers["time"] // _PERIOD_MS))
+        sources, targets = hash_host(openers, "src_ip").tolist(), hash_host(openers, "dst_ip").tolist()
+        for first, last in zip(periods.first.tolist(), periods.last.tolist(), strict=True):
+            if (period := int(openers["time"][first]) // _PERIOD_MS) != self._period:
                 saved = self._budget - self._spent[0] + _EARNED * (period - self._period)
                 self._period, self._spent, self._budget = period, Counter(), min(saved, _MOST_SAVED)
             spent, share = self._spent, self._budget // _HOST_SHARE
-            if spent[0] < self._budget and spent.get(target, 0) < share > spent.get(source, 0):
-                spent.update((0, source, target))
-                chosen.append(row)
+            for row in range(first, last + 1):
+                if spent.get(targets[row], 0) < share > spent.get(sources[row], 0):
+                    if spent[0] >= self._budget:
+                        break
+                    for payer in (0, sources[row], targets[row]):
+                        spent[payer] = spent.get(payer, 0) + 1
+                    chosen.append(row)
         return np.array(chosen, np.intp)
 
     def _make_room(self, keys: Array) -> Array:
@@ -183,7 +190,7 @@ class Labels:
 
     def _ask(self, key: int, conversation: _Conversation) -> None:
         del self._gathering[key]
-        self._settle(np.array([key], np.uint64))
+        self._recent[key % _RECENT] = key
         self._known_from[conversation.slot] = self._asked_at = conversation.ends_at
         if DISSECTOR.owed >= MAX_OWED:
             DISSECTOR.collect(self._patience)
@@ -209,12 +216,17 @@ class Labels:
             self._category[slot], self._labels[slot] = kind, Label(application, category, server)
 
 
-def _add(conversation: _Conversation, traffic: Traffic, packets: Packets) -> None:
-    ends = np.minimum(packet_end(packets), packets["network_at"] + _BYTES).tolist()
-    fields = ("time", "src_port", "dst_port", "network_at")
-    for (time, src_port, dst_port, start), end, src_ip, dst_ip in zip(
-        packets[list(fields)].tolist(), ends, packets["src_ip"], packets["dst_ip"], strict=True
+def _add(conversations: list[_Conversation], owners: Array, traffic: Traffic, packets: Packets) -> None:
+    """`owners` ascend, and give the conversation of each packet."""
+    runs = Runs(changes(owners))
+    early = np.flatnonzero(np.arange(len(owners)) - runs.spread(runs.first) < _PACKETS)
+    packets, data = packets.take(early), traffic.data
+    ends = np.minimum(packet_end(packets), packets["network_at"] + _BYTES)
+    addresses = (packets[name].view("V16").ravel() for name in ("src_ip", "dst_ip"))
+    columns = (packets[name] for name in ("time", "network_at", "src_port", "dst_port"))
+    for owner, end, src_ip, dst_ip, time, start, src_port, dst_port in zip(
+        *(each.tolist() for each in (owners[early], ends, *addresses, *columns)), strict=True
     ):
-        if time <= conversation.ends_at:
-            content = bytes(traffic.data[start:end])
-            conversation.packets.append((src_ip.tobytes(), dst_ip.tobytes(), src_port, dst_port, content))
+        conversation = conversations[owner]
+        if time <= conversation.ends_at and len(conversation.packets) < _PACKETS:
+            conversation.packets.append((src_ip, dst_ip, src_port, dst_port, bytes(data[start:end])))

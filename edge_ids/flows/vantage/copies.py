@@ -16,14 +16,7 @@ from edge_ids.batch.arrays import Array, distinct, join_records
 from edge_ids.batch.hashing import mix
 from edge_ids.decode.packets import NO_PACKETS, Packets
 from edge_ids.decode.traffic import Traffic
-from edge_ids.flows.vantage.marks import (
-    MARKS,
-    QUEUE_MS,
-    Bursts,
-    hash_hop,
-    marks_of,
-    place,
-)
+from edge_ids.flows.vantage.marks import MARKS, QUEUE_MS, Bursts, hash_hop, marks_of, place
 from edge_ids.flows.vantage.routers import without_routed
 
 _REPEAT_MS = 3
@@ -51,10 +44,10 @@ class Copies:
         ):
             return traffic
         earlier = len(self._recent)
-        frames = join_records([self._recent, traffic.frames])
+        frames = Packets.join([self._recent, traffic.frames])
         marks = join_records([self._recent_marks, marks_of(traffic)])
         recent = max(int(frames["time"].searchsorted(now - QUEUE_MS)), len(frames) - _MOST_RECENT_FRAMES)
-        self._recent, self._recent_marks = frames.take(np.arange(recent, len(frames))), marks[recent:].copy()
+        self._recent, self._recent_marks = frames[recent:].copy(), marks[recent:].copy()
         kept = self._originals(frames, marks, earlier)
         kept = kept[kept >= earlier]
         if len(kept) < len(traffic):
@@ -77,7 +70,7 @@ class Copies:
         if distinct(marks["exact"]) == len(sample) and distinct(placed) == distinct(marks["routable"]):
             self._count_repeats(len(sample), 0)
             return False
-        return len(self._originals(join_records([frames]), marks, 0)) < len(sample)
+        return len(self._originals(frames.copy(), marks, 0)) < len(sample)
 
     def _originals(self, frames: Packets, marks: Array, earlier: int) -> Array:
         """The rows that count. The `earlier` ones are of past batches."""

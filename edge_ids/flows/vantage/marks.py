@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edge_ids.batch.addresses import mac_numbers
 from edge_ids.batch.arrays import Array, Runs, group
 from edge_ids.batch.hashing import hash_address, mix
 from edge_ids.decode.packets import TCP, Packets
@@ -53,12 +54,6 @@ def marks_of(traffic: Traffic) -> Array:
     return marks
 
 
-def sender_mac(frames: Packets) -> Array:
-    words = np.zeros(len(frames), [("mac", "V6"), ("rest", "u2")])
-    words["mac"] = frames["src_mac"]
-    return words.view(np.uint64)
-
-
 def hash_end(frames: Packets, end: str) -> Array:
     return hash_address(frames, f"{end}_ip", frames[f"{end}_port"])
 
@@ -66,7 +61,7 @@ def hash_end(frames: Packets, end: str) -> Array:
 def hash_hop(frames: Packets, mark: Array) -> Array:
     """Of a packet on its way from one router to the next."""
     ends = mix(hash_end(frames, "src"), hash_end(frames, "dst") >> np.uint64(1))
-    return mix(mix(ends, mark), sender_mac(frames) << np.uint64(8) ^ frames["ttl"])
+    return mix(mix(ends, mark), mac_numbers(frames, "src_mac") << np.uint64(8) ^ frames["ttl"])
 
 
 def place(frames: Packets) -> Array:

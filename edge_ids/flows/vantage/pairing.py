@@ -65,7 +65,7 @@ class Pairing:
     def paired(self, traffic: Traffic) -> Traffic:
         if not len(traffic):
             return traffic
-        seen, now = traffic.frames["vlan_id"].copy(), int(traffic.frames["time"][-1])
+        seen, now = traffic.frames["vlan_id"], int(traffic.frames["time"][-1])
         if now > self._watchful_until:
             if seen.min() == seen.max():
                 return traffic
@@ -77,9 +77,9 @@ class Pairing:
             return traffic
         self.retagged += changed
         self._watchful_until = now + _WATCHFUL_MS
-        result = traffic.take(np.arange(len(traffic)))
-        result.frames["vlan_id"] = given
-        return result
+        frames = traffic.frames.take(np.arange(len(traffic)))
+        frames["vlan_id"] = given
+        return Traffic(frames, traffic.data)
 
     def _vlans(self, traffic: Traffic, now: int) -> Array:
         """A flow keeps the first VLAN that it is given: its opener's, or else that of the answer."""

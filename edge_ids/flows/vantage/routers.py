@@ -2,15 +2,11 @@
 
 import numpy as np
 
+from edge_ids.batch.addresses import mac_numbers
 from edge_ids.batch.arrays import Array
 from edge_ids.batch.hashing import hash_address, mix
 from edge_ids.decode.packets import Packets
-from edge_ids.flows.vantage.marks import (
-    QUEUE_MS,
-    Bursts,
-    hash_end,
-    sender_mac,
-)
+from edge_ids.flows.vantage.marks import QUEUE_MS, Bursts, hash_end
 
 _MOST_COPIED = 3  # bytes that one byte can explain, so that a few decoys hide no flood
 _LEAST_IN_RUSH = 100  # copies
@@ -36,7 +32,7 @@ def _lone_copies(frames: Packets, is_copy: Array) -> Array:
 
 
 def _sender(frames: Packets) -> Array:
-    return mix(mix(sender_mac(frames), np.zeros(1, np.uint64)), frames["interface"])
+    return mix(mix(mac_numbers(frames, "src_mac"), np.zeros(1, np.uint64)), frames["interface"])
 
 
 def _paired_copies(all_frames: Packets, routable: Array, rows: Array, untouched: str) -> Array:
@@ -61,5 +57,5 @@ def _paired_copies(all_frames: Packets, routable: Array, rows: Array, untouched:
         source = hash_end(frames, "src")
         forwarded = bursts.total(np.maximum, np.where(copies, np.arange(len(rows)), -1))
         completed = np.flatnonzero(kept & (forwarded >= 0) & (source == source[forwarded]))
-        all_frames["dst_mac"][rows[completed]] = frames["dst_mac"][forwarded[completed]]
+        all_frames.put(rows[completed], {"dst_mac": frames["dst_mac"][forwarded[completed]]})
     return np.flatnonzero(copies)
