@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from edge_ids.batch.arrays import Array, join_records
+from edge_ids.batch.arrays import Array, in_pieces, join_records
 from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
 from edge_ids.facts import FactReader
 from edge_ids.facts.fact import Fact
@@ -23,7 +23,7 @@ from edge_ids.incidents.policy import Policy
 from edge_ids.site.knowledge import Site
 
 Kind = TypeVar("Kind", bound=Fact)
-_WORTHWHILE, _MOST_FLOWS = 5000, 8192
+_WORTHWHILE, _MOST_FLOWS = 5_500, 8_192
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Observer:
         self._vantage = Vantage()
         self._reader = FactReader()
         self._flows: list[Flows] = []
-        self._thinned = NOTHING_THINNED
+        self._thinned, self._held_until = NOTHING_THINNED, 0
         self._facts: list[Fact] = []
 
     @property
@@ -75,11 +75,10 @@ class Observer:
             with self.guard:
                 self._facts += self._reader.read(traffic)
         self.labels.read(traffic, now)
-        for flows in self.meter.feed_in_pieces(traffic.packets, now):
-            for start in range(0, len(flows), _MOST_FLOWS):
-                self._hold(flows[start : start + _MOST_FLOWS])
-            if sum(map(len, self._flows)) + len(self._thinned.sums) >= _WORTHWHILE:
-                yield from self._hand_out(int(flows["time"][-1]))
+        for due in self.meter.feed_in_pieces(traffic.packets, now):
+            for piece in in_pieces(len(due), _MOST_FLOWS):
+                yield from self._hold(due[piece])
+            del due  # before the meter makes the next
         if urgent or len(self._facts) >= _WORTHWHILE:
             yield from self._hand_out(None)
 
@@ -89,20 +88,21 @@ class Observer:
             yield from self.feed(traffic, now, urgent=False)
         yield from self.feed(NO_TRAFFIC, self.all_due_by)
 
-    def _hold(self, flows: Flows) -> None:
+    def _hold(self, due: Flows) -> Iterator[Observation]:
         """A flood is thinned first, so that what is left of many pieces is judged at once."""
-        flows, thinned = self._thinning.thin(flows) if self._thinning else (flows, NOTHING_THINNED)
+        flows, thinned = self._thinning.thin(due) if self._thinning else (due, NOTHING_THINNED)
+        if sum(map(len, self._flows)) + len(flows) > _MOST_FLOWS:
+            yield from self._hand_out(self._held_until)
         self._flows.append(flows)
-        self._thinned = self._thinned.plus(thinned)
+        self._thinned, self._held_until = self._thinned.plus(thinned), int(due["time"][-1])
+        if sum(map(len, self._flows)) + len(self._thinned.sums) >= _WORTHWHILE:
+            yield from self._hand_out(self._held_until)
 
     def _hand_out(self, until: int | None) -> Iterator[Observation]:
         """The held snapshots, with the facts before `until`, or with all."""
         held, self._flows = self._flows, []
         flows = held[0] if len(held) == 1 else join_records([NO_FLOWS, *held])
         del held
-        while len(flows) > _MOST_FLOWS:
-            piece, flows = flows[:_MOST_FLOWS], flows[_MOST_FLOWS:]
-            yield self._observation(piece, int(piece["time"][-1]))
         if len(flows) or self._facts or len(self._thinned.sums):
             yield self._observation(flows, until)
         self.complete_until = self.now if until is None else until

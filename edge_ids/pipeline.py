@@ -100,6 +100,7 @@ class Pipeline:
                 self._witness(seen, evidence)
             self._tracker.observe([self._screened(each) for each in combined(evidence)])
             events += self._told(self._tracker.advance(seen.now))
+            del seen, evidence  # before the next are made
         return events + self._told(self._tracker.advance(self._observer.complete_until))
 
     def finish(self) -> list[Event]:

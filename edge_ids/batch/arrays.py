@@ -28,6 +28,17 @@ def join_records(parts: Sequence[Array]) -> Array:
     return np.concatenate([part.view(f"V{dtype.itemsize}") for part in parts]).view(dtype)
 
 
+def chosen(records: Array, rows: Array) -> Array:
+    """For ascending rows, without a copy if they are all, as in a flood."""
+    return records if len(rows) == len(records) else records.take(rows)
+
+
+def in_pieces(count: int, most: int) -> list[slice]:
+    """Slices of about equal length."""
+    pieces = -(-count // most)
+    return [slice(count * each // pieces, count * (each + 1) // pieces) for each in range(pieces)]
+
+
 def changes(values: Array) -> Array:
     """True where a value differs from the one before it, and for the first."""
     differs = np.empty(len(values), bool)

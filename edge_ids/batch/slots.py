@@ -48,15 +48,15 @@ class Slots:
         self._keys, self.used = self._keys.take(staying), self.used.take(staying)
         return released
 
-    def evict(self, worth: Array, slots: Array) -> Array:
+    def evict(self, worth: Array, slots: Array, part: int = 4) -> Array:
         """Make room for the absent `slots`, sparing the others. `worth` is given for each of `used`.
 
-        At least a quarter goes, so that a flood pays for eviction rarely. Equal worths go together.
+        At least one `part` goes, so that a flood pays for eviction rarely. Equal worths go together.
         """
         spared = np.zeros(self.capacity, bool)
         spared[slots[slots != ABSENT]] = True
         exposed = ~spared.take(self.used)
         candidates = worth.compress(exposed)
         lacking = np.count_nonzero(slots == ABSENT) - len(self._free)
-        count = min(max(int(lacking), self.capacity // 4), len(candidates))
+        count = min(max(int(lacking), self.capacity // part), len(candidates))
         return self.release(exposed & (worth <= np.partition(candidates, count - 1)[count - 1]))

@@ -4,6 +4,7 @@ A sum with horizon h counts an event of age a as exp(-a / h). A steady rate r se
 """
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 
@@ -38,9 +39,12 @@ class Windows:
         self.evicted = 0
         self.slots = Slots(capacity)
         self.seen = np.zeros(capacity, np.int64)
-        self.marked = np.zeros(capacity, np.int64)
-        self._worth = np.zeros(capacity, np.int64)
+        self._favours = np.zeros(capacity, np.uint8)
         self.sums: dict[float, Array] = {}  # by horizon: series by keys
+
+    @cached_property
+    def marked(self) -> Array:
+        return np.zeros(self.slots.capacity, np.int64)
 
     def visit(self, hashes: Array, time: Array, expendable: Array) -> "Visit":
         """When the table is full, keys seen once go first, and of those the `expendable` ones."""
@@ -49,14 +53,15 @@ class Windows:
         slots = self.slots.find(groups.keys)
         known = slots != ABSENT
         if not self.slots.has_room(slots):
-            shed = self.slots.evict(self._worth.take(self.slots.used), slots)
+            worth = self.seen + self._favours * np.int64(_FAVOUR_MS)
+            shed = self.slots.evict(worth.take(self.slots.used), slots)
             self.evicted += int(np.count_nonzero(self.seen[shed] > time[0] - _FADED_MS))
         self.slots.fill(groups.keys, slots)
         time = time.take(groups.order)
         gap = time - runs.previous(time, np.where(known, self.seen[slots], -NEVER_SEEN_MS))
-        latest = self.seen[slots] = time[runs.last]
-        favours = (known | (runs.lengths > 1)).astype(np.int64) + ~expendable[groups.order[runs.last]]
-        self._worth[slots] = latest + _FAVOUR_MS * favours
+        self.seen[slots] = time[runs.last]
+        is_regular = known | (runs.lengths > 1)
+        self._favours[slots] = is_regular.view(np.uint8) + ~expendable[groups.order[runs.last]]
         return Visit(self, groups, slots, known, time, np.maximum(gap, 0))
 
 

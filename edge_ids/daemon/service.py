@@ -63,6 +63,7 @@ class Service:
     def run(self) -> None:
         heap.reuse_freed_memory()
         heap.return_freed_memory()  # loading a model leaves megabytes
+        heap.unmap_spent_code()
         self._review()
         while not self._requests.stop:
             traffic, now = self._capture.poll(is_wanted=self._is_wanted)
@@ -144,6 +145,7 @@ class Service:
             _log.info("Reloaded.")
         self._reloading = None
         heap.return_freed_memory()
+        heap.unmap_spent_code()
         self._review()
 
     def _apply(self, configuration: Configuration) -> None:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from edge_ids.batch.arrays import Array
+from edge_ids.batch.arrays import Array, in_pieces
 
 Bytes = bytes | bytearray | memoryview
 BATCH_FRAMES = 16_384  # more is slightly faster, but a flood of new flows then needs more memory
@@ -14,9 +14,7 @@ PADDING = bytes(64)  # ends the data, so that a header which is cut short can st
 
 
 def in_batches(count: int) -> list[slice]:
-    """Slices of about equal length."""
-    batches = -(-count // BATCH_FRAMES)
-    return [slice(count * each // batches, count * (each + 1) // batches) for each in range(batches)]
+    return in_pieces(count, BATCH_FRAMES)
 
 
 def gather(data: Bytes, dtype: DTypeLike, positions: Array) -> Array:

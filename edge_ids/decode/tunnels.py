@@ -40,7 +40,7 @@ def _gre(layer: Layer) -> Next:
 
 
 def _carried(ether_type: Array) -> Array:
-    return np.where(np.isin(ether_type, (_BRIDGED_ETHERNET, _ERSPAN, _ERSPAN_3)), ETHERNET, ether_type)
+    return np.where(one_of(ether_type, (_BRIDGED_ETHERNET, _ERSPAN, _ERSPAN_3)), ETHERNET, ether_type)
 
 
 def _vxlan(layer: Layer) -> Next:

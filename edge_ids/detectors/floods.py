@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from edge_ids.batch.arrays import Array
+from edge_ids.batch.arrays import Array, chosen, one_of
 from edge_ids.batch.windows import Windows
 from edge_ids.decode.packets import TCP, UDP
 from edge_ids.detectors.base import Detector, Observation, Setup
@@ -46,11 +46,10 @@ class FloodDetector(Detector):
             unheard &= flows["protocol"] != TCP
         rows = np.flatnonzero((reach.failed | unheard) & ~reach.is_scanning)
         if len(rows):
-            vain = flows.take(rows)
-            if (weight := self._in_vain(vain, seen.one_sided)).any():
-                yield Evidence(
-                    FLOOD, clues_of(vain.compress(weight > 0), weight[weight > 0], _MEMORY_SECONDS)
-                )
+            vain = chosen(flows, rows)
+            weight = self._in_vain(vain, seen.one_sided)
+            if len(rows := np.flatnonzero(weight)):
+                yield Evidence(FLOOD, clues_of(chosen(vain, rows), weight[rows], _MEMORY_SECONDS))
         rows = np.flatnonzero((flows["src_packets"] >= _STREAM_PACKETS) & (flows["protocol"] != TCP))
         if len(rows):
             streams = flows.take(rows)
@@ -59,7 +58,7 @@ class FloodDetector(Detector):
 
     def _in_vain(self, flows: Flows, one_sided: bool) -> Array:
         """The site's own devices retry a dead server together, so they count less; worms, not at all."""
-        reflected = (flows["protocol"] == UDP) & np.isin(flows["src_port"], _AMPLIFIERS)
+        reflected = (flows["protocol"] == UDP) & one_of(flows["src_port"], _AMPLIFIERS)
         amounts = np.where(reflected, flows["new_src_packets"] / 2, snapshots.is_new(flows))
         amounts = (
             amounts
@@ -80,7 +79,7 @@ class FloodDetector(Detector):
         outbound = ~self.site.is_local(flows, "dst_ip") & (flows["resolved"] == 0)
         outbound &= same_size(flows)  # video varies
         needed = np.where(outbound, _OUTBOUND_RATE, _LOCAL_RATE) * np.where(
-            np.isin(flows["category"], _STREAMING), 10, 1
+            one_of(flows["category"], _STREAMING), 10, 1
         )
         needed = np.where(snapshots.is_icmp(flows["protocol"]), _ERROR_RATE, needed)
         if seen.one_sided:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from edge_ids.batch.arrays import Array
+from edge_ids.batch.arrays import Array, chosen
 from edge_ids.detectors.accepted_logins import AcceptedLogins
 from edge_ids.detectors.base import Detector, Observation, Setup
 from edge_ids.facts.logins import Login
@@ -53,7 +53,7 @@ class ModelDetector(Detector):
         usual = thresholds.evidence.get(ANY_ATTACK, thresholds.default_evidence)
         for name, mask in _by_extent(flagged, seen).items():
             if len(rows := np.flatnonzero(mask)):
-                flows = seen.flows if len(rows) == len(mask) else seen.flows.take(rows)
+                flows = chosen(seen.flows, rows)
                 weight = weights(flows, name) / np.float32(thresholds.evidence.get(name, usual))
                 yield Evidence(name, clues_of(flows, weight, thresholds.memory_seconds, confidence[rows]))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from edge_ids.batch.arrays import Array
+from edge_ids.batch.arrays import Array, chosen
 from edge_ids.detectors.base import Detector, Observation
 from edge_ids.flows import traits
 from edge_ids.flows.reach import LONG_SECONDS, is_sought
@@ -28,7 +28,7 @@ class SweepDetector(Detector):
         rows = np.flatnonzero(reach.failed & (reach.novelty > 0.5) & (tried >= least))
         if not len(rows):
             return
-        flows, hosts = seen.flows.take(rows), ~reach.excused[rows]
+        flows, hosts = chosen(seen.flows, rows), ~reach.excused[rows]
         needed = self._hosts_needed(flows)
         soon = np.maximum(reach.ports[rows] / _PORTS[0], hosts * reach.hosts[rows] / needed[0])
         long = np.maximum(reach.ports_long[rows] / _PORTS[1], hosts * reach.hosts_long[rows] / needed[1])

@@ -5,6 +5,7 @@ from enum import Enum
 
 import numpy as np
 
+from edge_ids.batch.arrays import mask_of
 from edge_ids.decode.packets import TCP
 from edge_ids.facts.budget import ParsingBudget
 from edge_ids.facts.fact import Fact
@@ -32,7 +33,7 @@ _LINE = re.compile(rb"(%s)(?: [ -~]*)?\r?\n" % "|".join(_COMMANDS.split()).encod
 _USER = re.compile(rb"uid=\d+\(")  # as `id` prints it, and no form or directory does
 _LONGEST_LINE, _CONNECTION_SHARE = 300, 32
 _STARTS = np.array([*_COMMANDS.encode().split(), *_GREETINGS, *_PROGRAMS, _USER.pattern], "S2")
-_MAY_START = np.isin(np.arange(1 << 16), _STARTS.view("<u2"))
+_MAY_START = mask_of(_STARTS.view("<u2"))
 
 
 class Sign(Enum):

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from edge_ids.batch.arrays import Array
+from edge_ids.batch.arrays import Array, mask_of
 
 
 class PortSet:
     def __init__(self, *ports: int) -> None:
         self.ports = ports
-        self._listed = np.zeros(65_536, bool)
-        self._listed[list(ports)] = True
+        self._listed = mask_of(ports)
 
     def holds(self, ports: Array) -> Array:
         return self._listed.take(ports.astype(np.intp), mode="clip")

@@ -39,6 +39,7 @@ _EARLY_DUE_AGES = _EARLY_AGES_MS.repeat(np.diff(_EARLY_AGES_MS, prepend=0) // _E
 _LATER_STEP_MS = 10_000
 _ENDPOINT_BITS = 48
 _PIECE_ROWS = 6_144
+_EVICTED_PART = 8  # of the table at once, as those rows are copied to be scored
 _SWEEP_MS = 10_000
 _NEVER = np.iinfo(np.int64).max
 _ESTABLISHED_WORTH = 1 << 50  # outweighs any difference in time
@@ -265,7 +266,7 @@ class Meter:
         worth = self._last_seen + _ESTABLISHED_WORTH * (
             alive.view(np.int8) + (self._established & alive)
         ).astype(np.int64)
-        evicted = self._slots.evict(worth.take(self._slots.used), slots)
+        evicted = self._slots.evict(worth.take(self._slots.used), slots, _EVICTED_PART)
         self.evicted += int(alive[evicted].sum())
         self._emit(evicted[self._due[evicted] != _NEVER], self.now)
 

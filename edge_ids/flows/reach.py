@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from edge_ids.batch.addresses import network_words
-from edge_ids.batch.arrays import Array, join_records
+from edge_ids.batch.arrays import Array, chosen, join_records, mask_of
 from edge_ids.batch.hashing import hash_host, hash_pair, mix
 from edge_ids.batch.windows import Visit, Windows, crowded
 from edge_ids.decode.packets import TCP, UDP
@@ -23,27 +23,9 @@ _BULKY_BYTES = 600
 _DEAD_SERVERS = 40  # on the internet, that an honest client may fail on at one port
 _ROLE_SECONDS, _PEER_PORTS = 600.0, 16
 # Logins, file shares, databases, desktops, ADB, and the management of routers and cameras.
-_SOUGHT_PORTS = [
-    21,
-    22,
-    23,
-    139,
-    445,
-    1433,
-    2222,
-    2323,
-    3306,
-    3389,
-    5555,
-    5900,
-    6379,
-    7547,
-    8291,
-    37215,
-    52869,
-]
-_SOUGHT = np.zeros(1 << 16, bool)
-_SOUGHT[_SOUGHT_PORTS] = True
+_SOUGHT = mask_of(
+    (21, 22, 23, 139, 445, 1433, 2222, 2323, 3306, 3389, 5555, 5900, 6379, 7547, 8291, 37215, 52869)
+)
 _MAX_REMEMBERED, _HASTY = 2048, 30
 _CONNECTED = 16_384  # keys of the tables that have far fewer than there are flows
 _REMEMBERED = (
@@ -100,7 +82,7 @@ class ReachWindows:
         opening = snapshots.is_new(flows) & (~traits.is_multicast(flows) | traits.is_ping(flows))
         opening |= flows["src_port"] == traits.DHCP_SERVER_PORT  # often one endless broadcast
         if len(rows := np.flatnonzero(opening)):
-            new = flows if len(rows) == len(flows) else flows.take(rows)
+            new = chosen(flows, rows)
             failed[rows] = _has_failed(new, one_sided)
             counts[:, rows], excused[rows] = self._count(new, failed[rows], local[rows])
         reach = Reach(failed, excused, *counts)
@@ -136,7 +118,7 @@ class ReachWindows:
         counts[1] = visit.add(5, {"tries": failed})["tries"]
         if len(rows := np.flatnonzero(failed)):
             visit = self._pairs.visit(pair[rows], time[rows], expendable[rows])
-            ports = {"ports": novelty[rows] * _port_worth(flows.take(rows))}
+            ports = {"ports": novelty[rows] * _port_worth(chosen(flows, rows))}
             counts[2, rows], counts[3, rows] = (
                 visit.add(each, ports)["ports"] for each in (SOON_SECONDS, LONG_SECONDS)
             )

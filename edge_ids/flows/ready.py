@@ -29,13 +29,14 @@ class Ready:
 
     def take(self, before: int) -> Iterator[Flows]:
         """All that are older, if there are any."""
-        if not self._parts:
-            return
+        if self._parts and len(older := self._older(before)):
+            yield older
+
+    def _older(self, before: int) -> Flows:
         rows = self._parts.pop() if self._is_ordered else self._ordered()
         cut = len(rows) if rows[-1, _TIME] < before else int(rows[:, _TIME].searchsorted(before))
         self._parts, self._is_ordered = ([rows[cut:].copy()], True) if cut < len(rows) else ([], False)
-        if cut:
-            yield rows[:cut].view(FLOW).ravel()
+        return rows.view(FLOW).ravel()[:cut]
 
     def _ordered(self) -> Array:
         parts = self._parts

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_ids.batch.addresses import network_words
-from edge_ids.batch.arrays import Array, group, join_records
+from edge_ids.batch.arrays import Array, chosen, group, join_records
 from edge_ids.batch.hashing import hash_host, mix
 from edge_ids.batch.windows import Windows
 from edge_ids.flows.snapshots import NEWS, NO_FLOWS, Flows, is_new, service
@@ -52,7 +52,7 @@ class Thinning:
         rows = np.flatnonzero((flows["dst_payload"] == 0) & (flows["src_packets"] <= 2))
         if len(rows) < _TOO_FEW:
             return flows, NOTHING_THINNED
-        candidates = flows if len(rows) == len(flows) else flows.take(rows)
+        candidates = chosen(flows, rows)
         strangers = is_new(candidates) & self._are_strangers(candidates)
         networks = hash_host(network_words(candidates, "dst_ip", 16, 48), "dst_ip")
         visit = self._networks.visit(networks, candidates["time"].copy(), ~strangers)

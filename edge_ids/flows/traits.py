@@ -2,15 +2,14 @@
 
 import numpy as np
 
-from edge_ids.batch.arrays import Array
+from edge_ids.batch.arrays import Array, mask_of, one_of
 from edge_ids.decode.packets import ACK, FIN, ICMP, ICMP6, RST, SYN, TCP, UDP
 from edge_ids.flows.snapshots import Counters, Flows, is_icmp, opened_by_reply
 
 DHCP_SERVER_PORT = 67
 _MOST_HOPS, _PROBE_BYTES = 30, 100
 _QUERIED, _QUERY_BYTES = (53, 123, 161), 512
-_PINGS = np.zeros(1 << 16, bool)
-_PINGS[[ICMP << 8 | 8, ICMP << 8 | 13, ICMP << 8 | 17, ICMP6 << 8 | 128]] = True
+_PINGS = mask_of((ICMP << 8 | 8, ICMP << 8 | 13, ICMP << 8 | 17, ICMP6 << 8 | 128))
 
 
 def is_ping(rows: Counters) -> Array:
@@ -38,7 +37,7 @@ def is_query(flows: Flows) -> Array:
     """A small request to a name, time or SNMP server, whose answer a one-sided feed would lack."""
     small = (flows["src_payload"] > 0) & (flows["src_max_payload"] <= _QUERY_BYTES)
     from_client = (flows["src_port"] >= 1024) | (flows["src_port"] == flows["dst_port"])
-    return np.asarray((flows["protocol"] == UDP) & np.isin(flows["dst_port"], _QUERIED) & small & from_client)
+    return np.asarray((flows["protocol"] == UDP) & one_of(flows["dst_port"], _QUERIED) & small & from_client)
 
 
 def is_small_datagram(flows: Flows) -> Array:

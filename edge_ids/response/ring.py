@@ -9,7 +9,7 @@ from collections import deque
 
 import numpy as np
 
-from edge_ids.batch.arrays import Array, join_records
+from edge_ids.batch.arrays import Array, join_records, mask_of, one_of
 from edge_ids.decode.packets import ACK, ARP, ICMP6, LATER_FRAGMENT, UDP, Packets
 from edge_ids.decode.traffic import Traffic
 
@@ -39,8 +39,7 @@ _SMALL_FRAMES, _SMALL_BYTES = 256, 1 << 18  # a smaller batch is only copied, an
 _MAC = np.dtype([("high", "u2"), ("low", "u4")])
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _GOLDEN = 0.6180339887498949
-_HAS_CONTENT = np.zeros(1 << 16, bool)
-_HAS_CONTENT[[DNS_PORT, *DHCP_PORTS]] = True
+_HAS_CONTENT = mask_of((DNS_PORT, *DHCP_PORTS))
 
 
 class HeaderRing:
@@ -142,7 +141,7 @@ def _lengths(frames: Packets) -> tuple[Array, Array]:
     fixed = np.select([frames["ether_type"] == ARP, frames["ip_version"] == 6], [_ARP_BYTES, 48], 20)
     headers = np.where(is_whole, frames["payload_at"], frames["network_at"] + fixed)
     is_named = _HAS_CONTENT[frames["src_port"]] | _HAS_CONTENT[frames["dst_port"]]
-    is_discovery = (frames["protocol"] == ICMP6) & np.isin(frames["icmp_type"], NEIGHBOUR_DISCOVERY)
+    is_discovery = (frames["protocol"] == ICMP6) & one_of(frames["icmp_type"], NEIGHBOUR_DISCOVERY)
     has_content = is_whole & (is_discovery | is_named & (frames["protocol"] == UDP))
     captured = np.minimum(frames["frame_end"] - frames["frame_at"], _LONGEST_FRAME)
     headers = (headers - frames["frame_at"]).clip(0, captured)

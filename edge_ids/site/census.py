@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_ids.batch.addresses import Address, mac_numbers
-from edge_ids.batch.arrays import Array, changes, group
+from edge_ids.batch.arrays import Array, changes, group, mask_of
 from edge_ids.batch.hashing import hash_address, mix
 from edge_ids.facts.dhcp import Lease, LeaseRequest
 from edge_ids.facts.dns import HostName
@@ -22,10 +22,10 @@ from edge_ids.site.devices import MAX_DEVICES, Devices
 from edge_ids.site.home import Home
 
 _HOPS_AT_ONCE, _CLAIM_MS = 32, 2 * MINUTE_MS
-_MAX_ENDS = 8 * MAX_DEVICES
+_MAX_ENDS, _MAX_CLAIMS = 8 * MAX_DEVICES, 2 * MAX_DEVICES
 _MAX_NAME = 64
 # A host starts its packets at one of a few round numbers, and each router takes one off.
-ROUTED_TTL = np.isin(np.arange(256), [start - hops for start in (64, 128, 255) for hops in (1, 2, 3)])
+ROUTED_TTL = mask_of((start - hops for start in (64, 128, 255) for hops in (1, 2, 3)), 256)
 
 
 class Ends(NamedTuple):
@@ -53,7 +53,7 @@ class Census:
         said = headers.time // _CLAIM_MS, claim.address, headers.dst_mac[0] & 1
         if self._claims.get(key) == said:
             return False
-        if len(self._claims) >= _MAX_ENDS:
+        if len(self._claims) >= _MAX_CLAIMS:
             self._claims.clear()
         self._claims[key] = said
         return True

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from edge_ids.batch.arrays import mask_of
 from edge_ids.decode.packets import TCP
 from edge_ids.detectors.base import Detector, Observation
 from edge_ids.detectors.devices.conclusion import TYPING_SECONDS, Conclusion
@@ -20,7 +21,7 @@ _TOOLS = {
     4782: "Quasar",
     **dict.fromkeys((6606, 7707, 8808), "AsyncRAT"),
 }
-_IS_TOOLS_PORT = np.isin(np.arange(1 << 16), list(_TOOLS))
+_IS_TOOLS_PORT = mask_of(_TOOLS)
 _MESSAGES, _LASTING_MS, _AT_ONCE = 4, 30_000, 64
 
 

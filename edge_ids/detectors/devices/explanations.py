@@ -7,8 +7,7 @@ usual port or with a protocol that is known, and a command channel tends to lack
 from enum import Enum
 from typing import NamedTuple
 
-import numpy as np
-
+from edge_ids.batch.arrays import mask_of
 from edge_ids.flows.dissection.labels import Label
 
 WEB_PORTS = (80, 443)
@@ -19,7 +18,7 @@ _USUAL_PORTS = (
     *(102, 502, 1911, 2404, 4712, 4840, 20_000, 44_818),  # industrial control
     *(1433, 3306, 5432, 6379, 6514, 10_050, 10_051),  # databases, logs and monitoring
 )
-IS_WEB_PORT, IS_USUAL_PORT = (np.isin(np.arange(1 << 16), ports) for ports in (WEB_PORTS, _USUAL_PORTS))
+IS_WEB_PORT, IS_USUAL_PORT = mask_of(WEB_PORTS), mask_of(_USUAL_PORTS)
 # Under these, anybody gets a name or a tunnel in a minute, for nothing and with no questions asked.
 _FREE_DOMAINS = """
 duckdns.org ddns.net hopto.org zapto.org sytes.net no-ip.org no-ip.biz no-ip.info no-ip.com myftp.biz

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
-from edge_ids.batch.arrays import Array, Groups, group
+from edge_ids.batch.arrays import Array, Groups, group, mask_of
 from edge_ids.batch.hashing import hash_address, mix
 from edge_ids.decode.packets import TCP, UDP
 from edge_ids.detectors.base import Detector, Observation, Setup
@@ -29,7 +29,7 @@ from edge_ids.site.knowledge import Site
 MAX_ALL_CONTACTS = 32_768
 _NEW_IN_A_PERIOD = 300  # contacts of one device; a scan's further ones are left to the model
 _STEPS_AT_ONCE = 512  # of one contact in one observation
-_LEASING = np.isin(np.arange(FIRST_HIGH_PORT + 1), (DHCP_SERVER, DHCP_CLIENT, DHCP6_CLIENT, DHCP6_SERVER))
+_LEASING = mask_of((DHCP_SERVER, DHCP_CLIENT, DHCP6_CLIENT, DHCP6_SERVER))
 
 
 @dataclass(slots=True)

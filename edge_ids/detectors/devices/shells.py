@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from edge_ids.batch.addresses import Address, address_of
+from edge_ids.batch.arrays import mask_of
 from edge_ids.decode.packets import TCP
 from edge_ids.detectors.base import Detector, Observation, Setup
 from edge_ids.detectors.devices.conclusion import TYPING_SECONDS, Conclusion
@@ -43,11 +44,11 @@ class ShellDetector(Detector):
         if not self._connections:
             return
         calls = self.site.calls
-        ports = [port for ends in self._connections for _, port in ends]
+        ports = mask_of(port for ends in self._connections for _, port in ends)
         flows = calls.flows
         is_plain = (flows["protocol"] == TCP) & (flows["category"] == Category.UNKNOWN) & calls.sure
         rows = np.flatnonzero(
-            is_plain & np.isin(flows["src_port"], ports) & np.isin(flows["dst_port"], ports)
+            is_plain & ports.take(flows["src_port"]) & ports.take(flows["dst_port"])
         )
         for step in steps_of(calls, rows):
             flow = flows[step.row]
