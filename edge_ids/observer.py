@@ -23,7 +23,8 @@ from edge_ids.incidents.policy import Policy
 from edge_ids.site.knowledge import Site
 
 Kind = TypeVar("Kind", bound=Fact)
-_WORTHWHILE, _MOST_FLOWS = 5_500, 8_192
+_MOST_FLOWS, _MOST_FLOWS_HURRIED = 8_192, 4_096  # at once. More are cheaper to judge, but need more memory
+_WORTHWHILE_SHARE, _WORTHWHILE_FACTS = 0.75, 5_000
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Observer:
         self.labels = Labels(HURRIED if hurried else PATIENT, each_flow)
         self.guard = FaultGuard(hurried)
         self._thinning = None if each_flow else Thinning()
+        self._most_flows = _MOST_FLOWS_HURRIED if hurried else _MOST_FLOWS
         self._reach, self._sides = ReachWindows(), Sides()
         self.meter = Meter(timeouts)
         self.complete_until = 0  # all that is older has been handed out
@@ -76,10 +78,10 @@ class Observer:
                 self._facts += self._reader.read(traffic)
         self.labels.read(traffic, now)
         for due in self.meter.feed_in_pieces(traffic.packets, now):
-            for piece in in_pieces(len(due), _MOST_FLOWS):
+            for piece in in_pieces(len(due), self._most_flows):
                 yield from self._hold(due[piece])
             del due  # before the meter makes the next
-        if urgent or len(self._facts) >= _WORTHWHILE:
+        if urgent or len(self._facts) >= _WORTHWHILE_FACTS:
             yield from self._hand_out(None)
 
     def play(self, batches: Iterable[Traffic]) -> Iterator[Observation]:
@@ -91,11 +93,11 @@ class Observer:
     def _hold(self, due: Flows) -> Iterator[Observation]:
         """A flood is thinned first, so that what is left of many pieces is judged at once."""
         flows, thinned = self._thinning.thin(due) if self._thinning else (due, NOTHING_THINNED)
-        if sum(map(len, self._flows)) + len(flows) > _MOST_FLOWS:
+        if sum(map(len, self._flows)) + len(flows) > self._most_flows:
             yield from self._hand_out(self._held_until)
         self._flows.append(flows)
         self._thinned, self._held_until = self._thinned.plus(thinned), int(due["time"][-1])
-        if sum(map(len, self._flows)) + len(self._thinned.sums) >= _WORTHWHILE:
+        if sum(map(len, self._flows)) + len(self._thinned.sums) >= _WORTHWHILE_SHARE * self._most_flows:
             yield from self._hand_out(self._held_until)
 
     def _hand_out(self, until: int | None) -> Iterator[Observation]:

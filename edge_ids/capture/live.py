@@ -23,8 +23,8 @@ KERNEL_DELAY_MS = 2 * BLOCK_TIMEOUT_MS + 30  # a block is handed over within two
 _NAP_MS, _LEAST_NAP_MS = 200, 10  # between looks at how full the buffers are
 _POLL_MS = 1_000  # the longest that a poll takes
 _WORTH_READING = 0.35  # of a buffer
-_MOST_FRAMES = 16_384  # read at once, from all links together
-_WORTH_HANDING_OUT, _WORTH_HANDING_OUT_BYTES = 8_192, 4 << 20  # before the tick
+_MOST_FRAMES = 10_240  # read at once, from all links together
+_WORTH_HANDING_OUT, _WORTH_HANDING_OUT_BYTES = 6_144, 4 << 20  # before the tick
 _DRAIN_SECONDS = 3.0
 
 
@@ -191,7 +191,7 @@ class LiveCapture:
         if feed.frames_waiting >= share and since > self._now:
             return NO_TRAFFIC  # another link is behind
         folding = self.may_fold and len(self.feeds) == 1 and link.name != "any"
-        traffic = link.read(share, folding)
+        traffic = link.read(max(share - feed.frames_waiting, share // 4), folding)
         if len(traffic):
             times = traffic.frames["time"] = self.clock.place(traffic.frames["time"], since)
             feed.complete_until = int(times[-1])

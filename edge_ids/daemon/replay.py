@@ -56,6 +56,7 @@ def replay(
     captures = CaptureFiles(paths)
     setup = load_setup(settings, settings.baseline)
     pipeline = Pipeline(*setup, wall_time=captures.wall_time)
+    heap.unmap_spent_code()
     only_file = click.format_filename(paths[0]) if len(paths) == 1 else None
     identity = repr([_identity(path) for path in paths] if keep else paths)
     recorder = Recorder(

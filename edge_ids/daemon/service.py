@@ -26,7 +26,7 @@ from edge_ids.response.keeper import Keeper
 from edge_ids.settings import Settings, Sources
 
 INTERFACE_GRACE_SECONDS = 10  # after this, an interface that never existed counts as a misspelt name
-_REVIEW_SECONDS = 0.95
+_REVIEW_SECONDS, _TRIM_SECONDS = 0.95, 30
 _log = logging.getLogger(__name__)
 
 
@@ -56,13 +56,13 @@ class Service:
         self._attacks: set[int] = set()  # the open incidents, but for those that sum up outside noise
         self._found_interface = False
         self._reviewed_at, self._has_fed = float("-inf"), False
+        self._trimmed_at = float("-inf")
         self._reviewed_states: dict[str, str] = {}
         self._adopt(configuration)
         self._keeper = resources.enter_context(closing(Keeper(settings, self._pipeline, self._recorder)))
 
     def run(self) -> None:
         heap.reuse_freed_memory()
-        heap.return_freed_memory()  # loading a model leaves megabytes
         heap.unmap_spent_code()
         self._review()
         while not self._requests.stop:
@@ -159,6 +159,9 @@ class Service:
 
     def _review(self) -> None:
         self._reviewed_at, self._has_fed, self._reviewed_states = time.monotonic(), False, self._states()
+        if self._reviewed_at - self._trimmed_at >= _TRIM_SECONDS:
+            self._trimmed_at = self._reviewed_at
+            heap.return_freed_memory()
         self._give_up_on_misspelt_interface()
         self._delivery.review(report := self._report())
         self._capture.may_fold = not report.counters["copied_packets"]

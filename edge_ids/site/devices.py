@@ -10,6 +10,7 @@ from edge_ids.site.vendors import is_random
 
 MAX_DEVICES = 4096
 _MAX_ADDRESSES, _MAX_ROUTERS = 8, 256
+_URGENT_AT_ONCE = 512  # copies, which a flood would otherwise make of the whole table
 _MAX_IPV4_AT_ONCE = 3  # a MAC that speaks for more is passing on other hosts' packets
 _AT_ONCE_MS = 20 * MINUTE_MS
 _CONTESTED_MS = 30_000  # so long after its last packet, a device keeps its address against any claim
@@ -142,10 +143,11 @@ class Devices:
 
     def take_changes(self, calendar: Calendar, urgent_only: bool = False) -> Changes:
         """What the store lacks. Urgent are new devices, addresses and names, and habits that settled."""
-        keys = (self._urgent if urgent_only else self._changed) - self._unlisted
-        changes = Changes(self._dated(map(self.get, sorted(keys)), calendar), sorted(self._removed))
-        self._changed -= keys
-        self._urgent, self._removed = set(), set()
+        keys = sorted((self._urgent if urgent_only else self._changed) - self._unlisted)
+        keys, later = (keys[:_URGENT_AT_ONCE], keys[_URGENT_AT_ONCE:]) if urgent_only else (keys, [])
+        changes = Changes(self._dated(map(self.get, keys), calendar), sorted(self._removed))
+        self._changed.difference_update(keys)
+        self._urgent, self._removed, self.revision = set(later), set(), self.revision + bool(later)
         return changes
 
     def take_announcements(self, calendar: Calendar) -> list[Device]:
