@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 from edge_ids.batch.arrays import Array, in_pieces, join_records
@@ -40,7 +41,12 @@ class Observation:
     one_sided: bool  # the feed lacks one direction, so silence from a server means nothing
 
     def facts_of(self, kind: type[Kind] | tuple[type[Kind], ...]) -> list[Kind]:
-        return [fact for fact in self.facts if isinstance(fact, kind)]
+        present = {each for each in self._kinds if issubclass(each, kind)}
+        return [fact for fact in self.facts if type(fact) in present] if present else []  # type: ignore[misc]
+
+    @cached_property
+    def _kinds(self) -> set[type[Fact]]:
+        return set(map(type, self.facts))
 
 
 class Observer:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ Array = NDArray[Any]
 Columns = dict[str, Array]
 
 MAX_GROUPED_ROWS = 1 << 16
-_POSITION_BITS, _KEY_BITS = np.uint64(16), ~np.uint64(0xFFFF)
+KEY_SHIFT, _KEY_BITS = np.uint64(16), ~np.uint64(0xFFFF)  # `group` tells keys apart by their top 48 bits
 
 
 class Rows(Protocol):
@@ -26,6 +26,13 @@ def join_records(parts: Sequence[Array]) -> Array:
     """Concatenate structured arrays as plain bytes, which numpy would copy field by field."""
     dtype = parts[0].dtype
     return np.concatenate([part.view(f"V{dtype.itemsize}") for part in parts]).view(dtype)
+
+
+def only_fields(dtype: np.dtype[Any], **formats: str) -> np.dtype[Any]:
+    """For a view of records that shows some of their fields, whose `item` is then a short tuple."""
+    offsets = [cast(Any, dtype.fields)[name][1] for name in formats]
+    layout = {"names": list(formats), "formats": list(formats.values()), "offsets": offsets}
+    return np.dtype(cast(Any, layout | {"itemsize": dtype.itemsize}))
 
 
 def chosen(records: Array, rows: Array) -> Array:
@@ -148,7 +155,7 @@ def group(hashes: Array) -> Groups:
     packed = hashes & _KEY_BITS
     packed |= np.arange(len(hashes), dtype=np.uint64)
     packed.sort()
-    keys = packed >> _POSITION_BITS
+    keys = packed >> KEY_SHIFT
     runs = Runs(changes(keys))
     return Groups((packed & ~_KEY_BITS).view(np.intp), keys[runs.first], runs)
 

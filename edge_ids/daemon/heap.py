@@ -9,7 +9,8 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # of mallopt(3)
 _KEPT_FREE_BYTES, _MAPPED_FROM_BYTES = 24 << 20, 8 << 20
 # In smaps: a part of a library that cannot be written, and has no page that differs from its file.
 _PURE_LIBRARY = re.compile(
-    rb"^(\w+)-(\w+) r-.p .*\.so\b.*\n(?:[A-Z].*\n)*?Anonymous: +0 kB\n(?:[A-Z].*\n)*?Swap: +0 kB$", re.MULTILINE
+    rb"^(\w+)-(\w+) r-.p .*\.so\b.*\n(?:[A-Z].*\n)*?Anonymous: +0 kB\n(?:[A-Z].*\n)*?Swap: +0 kB$",
+    re.MULTILINE,
 )
 
 

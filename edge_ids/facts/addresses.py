@@ -44,7 +44,7 @@ class _Ipv6(_QuickKey, IPv6Address):
         self._hash = IPv6Address.__hash__(self)
 
 
-@lru_cache(4096)
+@lru_cache(8192)
 def address_from(packed: bytes) -> Address:
     """Of 4 or 16 bytes. Raises ValueError for any other length."""
     return _Ipv4(packed) if len(packed) == 4 else _Ipv6(packed)
@@ -56,10 +56,10 @@ def addresses_in(packed: bytes, width: int) -> tuple[Address, ...]:
 
 def addresses_of(rows: Rows, field: str) -> list[Address]:
     """The `src_ip` or `dst_ip` of each row."""
-    words = np.ascontiguousarray(rows[field])
+    words, ipv6 = np.ascontiguousarray(rows[field]), (rows["ip_version"] == 6).nonzero()[0]
     packed = words.view("V4")[:, 0].tolist()
-    for row in np.flatnonzero(rows["ip_version"] == 6).tolist():
-        packed[row] = words[row].tobytes()
+    for row, whole in zip(ipv6.tolist(), words.view("V16")[ipv6, 0].tolist(), strict=True):
+        packed[row] = whole
     return list(map(address_from, packed))
 
 

@@ -6,15 +6,20 @@ from publicsuffixlist import PublicSuffixList
 
 
 @cache
-def _suffixes() -> PublicSuffixList:
-    return PublicSuffixList()  # the copy in the package; 50 ms and 3 MB, so not before a name is seen
+def _suffixes(is_international: bool) -> PublicSuffixList:
+    """The copy in the package, read when a name is seen. Its "xn--" forms take 20 ms more."""
+    return PublicSuffixList(accept_encoded_idn=is_international)
 
 
 @lru_cache(1024)
 def registered_domain(name: str) -> str:
     """`example.co.uk` for `a.b.example.co.uk`. A name that is no longer than its suffix is its own."""
-    return _suffixes().privatesuffix(name) or name.lower()
+    return _suffixes_for(name).privatesuffix(name) or name.lower()
 
 
 def has_public_suffix(name: str) -> bool:
-    return _suffixes().publicsuffix(name, accept_unknown=False) is not None
+    return _suffixes_for(name).publicsuffix(name, accept_unknown=False) is not None
+
+
+def _suffixes_for(name: str) -> PublicSuffixList:
+    return _suffixes("xn--" in name.lower())

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from edge_ids.batch.arrays import among
+from edge_ids.batch.arrays import KEY_SHIFT, Array, among
 from edge_ids.incidents.attack_class import AttackClass
 from edge_ids.incidents.clues import STANDOUT, Clues, has
 from edge_ids.incidents.evidence import Finding
@@ -27,35 +27,37 @@ class Docket:
         self.pile = Pile()
         self._open: dict[Scope, dict[int, Incident]] = {scope: {} for scope in Scope}
         self._summed: Incident | None = None
+        self._listed: list[Incident] = []  # all of them
         self._ended: dict[tuple[Scope, int], int] = {}  # when each was last heard of, oldest first
 
     def __iter__(self) -> Iterator[Incident]:
-        for incidents in self._open.values():
-            yield from incidents.values()
-        if self._summed:
-            yield self._summed
+        return iter(self._listed)
+
+    def _list(self) -> None:
+        self._listed = [each for incidents in self._open.values() for each in incidents.values()]
+        self._listed += [self._summed] if self._summed else []
 
     def receive(self, stream: Stream, part: slice) -> None:
         """Each clue goes to the narrowest incident that it is about, or else on the pile."""
-        clues = stream.clues[part]
-        free = np.ones(len(clues), bool)
+        clues, free = stream.clues[part], None
         for scope, incidents in self._open.items():
             if not incidents:
                 continue
-            keys = stream.keys(scope)[part]
-            for key in incidents.keys() & keys.tolist():
-                own = (keys == key) & free
-                if (count := np.count_nonzero(own)) == len(clues):
-                    self._hand_over(incidents[key], clues)
+            keys = set(stream.keys(scope)[part])
+            for key in incidents.keys() & keys:
+                if len(keys) == 1 and free is None:
+                    self._hand_over(incidents[key], clues, stream, part)
                     return
-                if count:
-                    free &= ~own
-                    self._hand_over(incidents[key], clues.compress(own))
-        self.pile.add(clues.compress(free))
+                free = np.ones(len(clues), bool) if free is None else free
+                own = np.flatnonzero((stream.hashes(scope)[part] >> KEY_SHIFT == key) & free)
+                if len(own):
+                    free[own] = False
+                    self._hand_over(incidents[key], clues.take(own), stream, part.start + own)
+        self.pile.add(clues.take(np.arange(len(clues))) if free is None else clues.compress(free))
 
-    def _hand_over(self, incident: Incident, clues: Clues) -> None:
+    def _hand_over(self, incident: Incident, clues: Clues, stream: Stream, rows: slice | Array) -> None:
         incident.add(clues)
-        self.pile.add(incident.standouts(clues))
+        self.pile.add(incident.standouts(clues, lambda: stream.hashes(Scope.PAIR)[rows]))
 
     def conclude(self, clue: Clues, finding: Finding) -> None:
         """An incident about the same source goes on, unless the finding is about more than it is."""
@@ -88,7 +90,8 @@ class Docket:
             else:
                 incident = self._open[scope][key] = Incident(self.kind, scope, outside, now)
                 self._allow_for_relapse(incident, self._ended.pop((scope, key), None))
-                incident.standouts(clues)
+                incident.standouts(clues, lambda: Scope.PAIR.hashes(clues))
+            self._list()
         incident.add(clues, finding)
 
     @staticmethod
@@ -106,9 +109,10 @@ class Docket:
     def close(self, incident: Incident) -> None:
         if incident.scope is None:
             self._summed = None
-            return
-        incidents = self._open[incident.scope]
-        key = next(key for key, each in incidents.items() if each is incident)
-        self._ended[incident.scope, key] = incidents.pop(key).latest
+        else:
+            incidents = self._open[incident.scope]
+            key = next(key for key, each in incidents.items() if each is incident)
+            self._ended[incident.scope, key] = incidents.pop(key).latest
+        self._list()
         if len(self._ended) > _MAX_ENDED:
             del self._ended[next(iter(self._ended))]

@@ -1,12 +1,14 @@
 """One incident: whom it is about, its figures, and its events."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from edge_ids.batch.addresses import address_of, mac_of
-from edge_ids.batch.arrays import Array, among, group, join_records
+from edge_ids.batch.arrays import Array, among, group
 from edge_ids.incidents import wording
 from edge_ids.incidents.attack_class import AttackClass
-from edge_ids.incidents.clues import DETAIL, NEW, NO_CLUES, PROVEN, STANDOUT, Clues, has
+from edge_ids.incidents.clues import CLUE, DETAIL, NEW, NO_CLUES, PROVEN, STANDOUT, Clues, has
 from edge_ids.incidents.events import Event, Kind
 from edge_ids.incidents.evidence import Finding
 from edge_ids.incidents.pace import Pace
@@ -20,6 +22,7 @@ _FOUNDING_MS = 3000
 _STANDS_OUT = 3  # times the heaviest pair of an incident's first seconds
 _MAX_STANDOUTS = 8
 _COUNTED_AT_ONCE = 256
+_DETAIL = float(DETAIL)
 
 
 class Incident:
@@ -35,7 +38,7 @@ class Incident:
         self.pace, self.packets = Pace(), 0
         self.standouts_named = 0
         self._tally = Tally()
-        self._uncounted: list[Clues] = []
+        self._uncounted: list[bytes] = []
         self._uncounted_clues = 0
         self._finding: Finding | None = None
         self._heaviest = 1.0
@@ -44,18 +47,17 @@ class Incident:
     def tally(self) -> Tally:
         """Clues are counted when the figures are wanted, as that costs as much for one as for hundreds."""
         if self._uncounted:
-            self._tally.add(join_records(self._uncounted) if len(self._uncounted) > 1 else self._uncounted[0])
+            self._tally.add(np.frombuffer(b"".join(self._uncounted), CLUE))
             self._uncounted, self._uncounted_clues = [], 0
         return self._tally
 
     def add(self, clues: Clues, finding: Finding | None = None) -> None:
-        self._uncounted.append(
-            clues.copy() if len(clues) < _COUNTED_AT_ONCE else clues
-        )  # or a view holds its batch
+        """A slow attack comes a clue or two at a time, which lists add up faster than arrays do."""
+        self._uncounted.append(clues.tobytes())
         self._uncounted_clues += len(clues)
-        if clues["weight"].max() > DETAIL:
-            self.latest, self.has_news = max(self.latest, int(clues["time"][-1])), True
-        self.packets += int(clues["src_packets"].sum())
+        if max(clues["weight"].tolist()) > _DETAIL:
+            self.latest, self.has_news = max(self.latest, clues["time"].item(-1)), True
+        self.packets += int(sum(clues["src_packets"].tolist()))
         if finding:
             self._finding = finding
             self.quiet_ms = max(self.quiet_ms, int(1000 * finding.quiet_seconds))
@@ -68,17 +70,17 @@ class Incident:
             if self.kind.distributed and self._sources >= _DISTRIBUTED_SOURCES:
                 self.name = self.kind.distributed.name
 
-    def standouts(self, clues: Clues) -> Clues:
+    def standouts(self, clues: Clues, pair_hashes: Callable[[], Array]) -> Clues:
         """The clues of pairs far heavier than those that the incident began with.
 
         Such as a second attacker in a spoofed flood, or the port scan of one host after a sweep.
         """
         if self.scope is Scope.PAIR or self.standouts_named >= _MAX_STANDOUTS:
             return NO_CLUES
-        founding = clues["time"] <= self.opened + _FOUNDING_MS
-        if not founding[0] and clues["src_packets"].sum() < _STANDS_OUT * self._heaviest:
+        is_founded = clues["time"].item(0) > self.opened + _FOUNDING_MS
+        if is_founded and sum(clues["src_packets"].tolist()) < _STANDS_OUT * self._heaviest:
             return NO_CLUES
-        pairs = group(Scope.PAIR.hashes(clues)).index
+        founding, pairs = clues["time"] <= self.opened + _FOUNDING_MS, group(pair_hashes()).index
         sent = np.bincount(pairs, clues["src_packets"] * has(clues, NEW))[pairs]
         self._heaviest = max(self._heaviest, sent[founding].max(initial=0))
         standouts: Clues = clues.compress(~founding & (sent >= _STANDS_OUT * self._heaviest))

@@ -1,17 +1,15 @@
 """Whom evidence is about: which clues add up, and which belong to one incident."""
 
-from enum import Enum
+from enum import IntEnum
 
 import numpy as np
 
 from edge_ids.batch.addresses import mac_numbers, network_words
-from edge_ids.batch.arrays import Array
+from edge_ids.batch.arrays import KEY_SHIFT, Array
 from edge_ids.batch.hashing import hash_host, hash_pair, mix
 
-_KEY_SHIFT = np.uint64(16)  # `group` tells keys apart by their top 48 bits
 
-
-class Scope(Enum):
+class Scope(IntEnum):
     """From the narrowest to the widest."""
 
     PAIR = 1  # one source and one target
@@ -43,4 +41,4 @@ class Scope(Enum):
                 return mix(macs, rows["vlan_id"].astype(np.uint64) << np.uint64(48))
 
     def keys(self, rows: Array) -> Array:
-        return np.asarray(self.hashes(rows) >> _KEY_SHIFT)
+        return np.asarray(self.hashes(rows) >> KEY_SHIFT)

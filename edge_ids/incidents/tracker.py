@@ -104,11 +104,16 @@ class Tracker:
     def _catch_up(self, now: int) -> None:
         if self._review_at < now:
             time, self._review_at = self._review_at, _NEVER
-            self._open_ripe(list(self._dockets.values()))
-            self._first_end = _NEVER
-            for _, incident in self._incidents():
-                self._report(incident, time)
-                self._first_end = min(self._first_end, incident.latest + incident.quiet_ms)
+            if with_news := [each for each in self._dockets.values() if each.pile.fresh]:
+                self._open_ripe(with_news)
+            first_end = _NEVER
+            for docket in self._dockets.values():
+                for incident in docket:
+                    if incident.has_news:
+                        self._report(incident, time)
+                    if (end := incident.latest + incident.quiet_ms) < first_end:
+                        first_end = end
+            self._first_end = first_end
         if self._first_end < now and self._review_at == _NEVER:
             ends = [(each.latest + each.quiet_ms, docket, each) for docket, each in self._incidents()]
             self._first_end = min((end for end, _, _ in ends if end >= now), default=_NEVER)
@@ -146,8 +151,6 @@ class Tracker:
         return bool(explained.mean() > 0.5)
 
     def _report(self, incident: Incident, now: int) -> None:
-        if not incident.has_news:
-            return
         incident.has_news, pace = False, incident.pace
         if not incident.number:
             self._started += 1
@@ -170,4 +173,4 @@ class Tracker:
 
 
 def _time(evidence: Evidence) -> int:
-    return int(evidence.clues["time"][0])
+    return int(evidence.clues["time"].item(0))

@@ -8,12 +8,12 @@ from itertools import repeat
 import msgspec
 import numpy as np
 
-from edge_ids.batch.arrays import Array, Groups, group
+from edge_ids.batch.arrays import Array, Groups, group, only_fields
 from edge_ids.decode.packets import TCP
 from edge_ids.flows.dissection.categories import Category
 from edge_ids.flows.dissection.labels import Label, Labels
-from edge_ids.flows.snapshots import NO_FLOWS, Flows, is_new, opened_by_syn
-from edge_ids.site.columns import in_order_of_rows, is_address
+from edge_ids.flows.snapshots import FLOW, NO_FLOWS, Flows, is_new, opened_by_syn
+from edge_ids.site.columns import in_order_of_rows, is_address, packed_text
 from edge_ids.site.device import MINUTE_MS, Device
 from edge_ids.site.names import Names
 
@@ -21,6 +21,8 @@ NOBODY = -1
 NO_LABEL = Label()
 PERIOD_MS = 5 * MINUTE_MS
 _RECEIPTS_SHARE = 20  # a download over QUIC or in requested pieces sends back up to a twentieth
+# Reading these from a row one by one costs ten times as much.
+_SERVER = only_fields(FLOW, dst_ip="V16", ip_version="u1", protocol="u1", dst_port="u2")
 
 
 class Usage(msgspec.Struct, gc=False):
@@ -75,6 +77,15 @@ class Calls:
         flows = self.flows
         uploaded = np.maximum(flows["new_src_payload"] - flows["new_dst_payload"] // _RECEIPTS_SHARE, 0)
         return np.stack([self.fresh, flows["new_src_bytes"], uploaded])
+
+    def server_at(self, row: int) -> tuple[str, int, int]:
+        """The address, protocol and port."""
+        packed, version, protocol, port = self._servers.item(row)
+        return packed_text(packed, version), protocol, port
+
+    @cached_property
+    def _servers(self) -> Array:
+        return self.flows.view(_SERVER)
 
     def labels_by_row(self, rows: Array, labels: Labels) -> dict[int, Label]:
         """Of those rows that have one."""

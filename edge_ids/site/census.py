@@ -73,16 +73,19 @@ class Census:
 
     def hear(self, facts: Sequence[Fact]) -> None:
         for fact in facts:
-            match fact:
-                case Claim():
-                    self._hear_claim(fact)
-                case LeaseRequest(host_name=name) if name and (fact.relayed or _is_own(fact.mac, fact)):
-                    self._rename(self._devices.claim(None, fact.mac.hex(":"), fact.time), "dhcp_name", name)
-                case Lease(granted=True, address=address) if address and address in self._home:
-                    if is_unicast(fact.mac):
-                        self._devices.claim(text_of(address), fact.mac.hex(":"), fact.time, leased=True)
-                case HostName() if fact.headers.src_ip in self._home:
-                    self._hear_host_name(fact)
+            self._hear(fact)
+
+    def _hear(self, fact: Fact) -> None:
+        match fact:
+            case Claim():
+                self._hear_claim(fact)
+            case LeaseRequest(host_name=name) if name and (fact.relayed or _is_own(fact.mac, fact)):
+                self._rename(self._devices.claim(None, fact.mac.hex(":"), fact.time), "dhcp_name", name)
+            case Lease(granted=True, address=address) if address and address in self._home:
+                if is_unicast(fact.mac):
+                    self._devices.claim(text_of(address), fact.mac.hex(":"), fact.time, leased=True)
+            case HostName() if fact.headers.src_ip in self._home:
+                self._hear_host_name(fact)
 
     def _ends(self, flows: Flows, facts: deque[Fact], src_local: Array, dst_local: Array) -> Ends:
         """A sighting is twice a row's number for its sender, and one more for its answerer."""
@@ -109,7 +112,7 @@ class Census:
         devices, by_key, found = list[Device](), dict[str, int](), []
         for key, sighting, is_proven, time, until in zip(*(each.tolist() for each in columns), strict=True):
             while facts and facts[0].headers.time <= time:
-                self.hear([facts.popleft()])
+                self._hear(facts.popleft())
             if not (device := self._device(key, flows, sighting, time, is_proven)):
                 found.append(NOBODY)
                 continue

@@ -15,10 +15,13 @@ def mac_text(number: int) -> str | None:
 
 
 def address_text(row: np.void, field: str) -> str:
-    packed = row[field].tobytes()
-    if row["ip_version"] == 6:
-        return socket.inet_ntop(socket.AF_INET6, packed)
-    return socket.inet_ntoa(packed[:4])
+    return packed_text(row[field].tobytes(), int(row["ip_version"]))
+
+
+@lru_cache(4096)
+def packed_text(packed: bytes, version: int) -> str:
+    """Of 16 bytes, as rows hold an address."""
+    return socket.inet_ntop(socket.AF_INET6, packed) if version == 6 else socket.inet_ntoa(packed[:4])
 
 
 def is_address(host: str) -> bool:

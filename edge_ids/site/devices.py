@@ -127,8 +127,10 @@ class Devices:
         self.changed(device, urgent=True)
 
     def touch(self, device: Device, time: int, proven: bool) -> None:
-        device.last_seen = time if device.last_seen > self.now else max(device.last_seen, time)
-        self.now = max(self.now, time)
+        if time > device.last_seen or device.last_seen > self.now:
+            device.last_seen = time
+        if time > self.now:
+            self.now = time
         self._changed.add(device.key)
         if not device.proven and (proven or time - device.first_seen >= MINUTE_MS):
             device.proven = True
@@ -183,7 +185,10 @@ class Devices:
         return [device.dated(date) for device in devices if device]
 
     def _advance(self, time: int) -> None:
-        self.now = max(self.now, time)
+        if time > self.now:
+            self.now = time
+        if self.site_is_known and self._began <= time < self._next_sweep:
+            return
         if not self._next_sweep:
             self._began = self._latest_arrival = time
         self._began = min(self._began, time)

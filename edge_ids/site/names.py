@@ -6,7 +6,7 @@ from operator import itemgetter
 import numpy as np
 
 from edge_ids.batch.addresses import Address
-from edge_ids.batch.arrays import Array, group
+from edge_ids.batch.arrays import KEY_SHIFT, Array, group
 from edge_ids.batch.hashing import hash_address
 from edge_ids.batch.slots import ABSENT, Slots
 from edge_ids.site.device import DAY_MS
@@ -14,7 +14,6 @@ from edge_ids.site.device import DAY_MS
 MAX_NAMES = 16_384
 _ADDRESS = np.dtype([("ip", "2u8"), ("ip_version", "u1")])
 _TAILS = {4: bytes(12) + b"\4", 16: b"\6"}
-_KEY_SHIFT = np.uint64(16)  # `group` tells keys apart by their top 48 bits
 
 
 Named = tuple[bytes, str, int]  # a packed address, its name, and the time
@@ -54,13 +53,13 @@ class Names:
             self._names.update(zip(slots.tolist(), [part[row][1] for row in last.tolist()], strict=True))
 
     def of(self, address: Address) -> str | None:
-        return self._names.get(int(self._slots.find(address_hashes([address.packed]) >> _KEY_SHIFT)[0]))
+        return self._names.get(int(self._slots.find(address_hashes([address.packed]) >> KEY_SHIFT)[0]))
 
     def slots(self, flows: Array) -> Array:
         """For `at`: of the name of each flow's target, or ABSENT if it had none yet."""
         if not len(self):
             return np.full(len(flows), ABSENT)
-        slots = self._slots.find(hash_address(flows, "dst_ip") >> _KEY_SHIFT)
+        slots = self._slots.find(hash_address(flows, "dst_ip") >> KEY_SHIFT)
         slots[self._since.take(slots) > flows["last_seen"]] = ABSENT
         if len(used := slots.compress(slots != ABSENT)):
             self._worth[used] = flows["time"][-1] + DAY_MS

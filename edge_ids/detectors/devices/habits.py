@@ -22,12 +22,13 @@ from edge_ids.incidents.events import Event
 from edge_ids.incidents.evidence import Evidence
 from edge_ids.site import habits
 from edge_ids.site.calls import NO_LABEL, NOBODY, PERIOD_MS
-from edge_ids.site.columns import address_text, in_order_of_rows, rows_of
+from edge_ids.site.columns import in_order_of_rows, rows_of
 from edge_ids.site.device import ANY_SERVER, FIRST_HIGH_PORT, HOUR_MS, Contact, Device
 from edge_ids.site.knowledge import Site
 
 MAX_ALL_CONTACTS = 32_768
 _NEW_IN_A_PERIOD = 300  # contacts of one device; a scan's further ones are left to the model
+_MANY_CONTACTS, _MOST_MENTIONED = 24, 3 * habits.MAX_CONTACTS
 _STEPS_AT_ONCE = 512  # of one contact in one observation
 _LEASING = mask_of((DHCP_SERVER, DHCP_CLIENT, DHCP6_CLIENT, DHCP6_SERVER))
 
@@ -36,9 +37,22 @@ _LEASING = mask_of((DHCP_SERVER, DHCP_CLIENT, DHCP6_CLIENT, DHCP6_SERVER))
 class _Activity:
     period: int = 0
     new_contacts: int = 0  # in the period
+    mentioned: set[str] | None = None  # of a device with many contacts: at least their servers and addresses
 
     def is_spent(self, time: int) -> bool:
         return self.new_contacts >= _NEW_IN_A_PERIOD and self.period == time // PERIOD_MS
+
+    def may_know(self, device: Device, callee: habits.Callee) -> bool:
+        """False spares a search of the contacts. The callee is taken to be among them from now on."""
+        if len(device.contacts) < _MANY_CONTACTS or len(self.mentioned or ()) > _MOST_MENTIONED:
+            self.mentioned = None
+            return True
+        if self.mentioned is None:
+            self.mentioned = {text for each in device.contacts for text in (each.server, each.address)}
+        texts = callee.server, callee.address
+        is_new = self.mentioned.isdisjoint(texts)
+        self.mentioned.update(texts)
+        return not is_new
 
 
 class HabitDetector(Detector):
@@ -48,6 +62,7 @@ class HabitDetector(Detector):
         self._activity: dict[str, _Activity] = {}  # by device, in this hour
         self._contacts: dict[int, Contact] = {}  # by the hash of device, target, service and hour
         self._hour = self._epoch = self._all_contacts = self._skipped = 0
+        self._spent_in = -1  # the latest period in which some device had all its new contacts
 
     def inspect(self, seen: Observation) -> Iterator[Evidence]:
         calls = self.site.calls
@@ -55,6 +70,8 @@ class HabitDetector(Detector):
             return
         if self._epoch != self.site.devices.epoch or len(self._contacts) > MAX_ALL_CONTACTS:
             self._contacts, self._epoch = {}, self.site.devices.epoch
+            for activity in self._activity.values():
+                activity.mentioned = None
         rows, groups = self._group()
         order, first, last = in_order_of_rows(groups)
         first, last = rows.take(first), rows.take(last)
@@ -70,16 +87,16 @@ class HabitDetector(Detector):
                 yield from self._judge(waiting, before=row)
             while answering and answering[0][1] <= time:
                 self._activity_of(*answering.popleft())
-            device = calls.devices[caller]
             if not (contact := self._contacts.get(key)):
-                if not (contact := self._contact(device, row, time, labels.get(last_row, NO_LABEL))):
+                label = labels.get(last_row, NO_LABEL)
+                if not (contact := self._contact(calls.devices[caller], row, time, label)):
                     continue
                 if contact.name or contact.local or not contact.new_server:  # or its name may yet come
                     self._contacts[key] = contact
             habits.use(contact, last_seen)
             if contact.new_server or contact.new_service:
                 for step in steps_of(calls, rows.take(rows_of(groups, number)[:_STEPS_AT_ONCE])):
-                    heapq.heappush(waiting, (step, device, contact))
+                    heapq.heappush(waiting, (step, calls.devices[caller], contact))
         yield from self._judge(waiting, before=len(calls.flows))
         for device, time in answering:
             self._activity_of(device, time)
@@ -111,7 +128,8 @@ class HabitDetector(Detector):
         wanted = ~((protocol == UDP) & _LEASING.take(ports)).take(rows)
         activities = (self._activity.get(each.key) for each in calls.devices)
         now = int(time[-1])
-        if any(spent := [each is not None and each.is_spent(now) for each in activities]):
+        if self._spent_in >= now // PERIOD_MS:
+            spent = [each is not None and each.is_spent(now) for each in activities]
             is_spent = np.take(spent, callers.take(rows))
             self._skipped += int(is_spent.sum())
             wanted &= ~is_spent
@@ -141,11 +159,13 @@ class HabitDetector(Detector):
             self._skipped += 1
             return None
         callee = self._callee(device, row, label)
-        if contact := habits.find(device, callee):
+        if activity.may_know(device, callee) and (contact := habits.find(device, callee)):
             return contact
         if activity.period != time // PERIOD_MS:
             activity.period, activity.new_contacts = time // PERIOD_MS, 0
         activity.new_contacts += 1
+        if activity.new_contacts >= _NEW_IN_A_PERIOD:
+            self._spent_in = activity.period
         profile = self.site.baseline.profile_of(device) if self.site.baseline else None
         if habits.is_held(device, profile):
             if not self.site.calls.sure[row]:
@@ -158,11 +178,10 @@ class HabitDetector(Detector):
 
     def _callee(self, device: Device, row: int, label: Label) -> habits.Callee:
         calls = self.site.calls
-        flow, local = calls.flows[row], bool(calls.server_local[row])
-        address, protocol = address_text(flow, "dst_ip"), int(flow["protocol"])
-        port = min(int(flow["dst_port"]), FIRST_HIGH_PORT) if protocol in (TCP, UDP) else 0
-        if local:
-            place = calls.callees[row]
+        address, protocol, port = calls.server_at(row)
+        port = min(port, FIRST_HIGH_PORT) if protocol in (TCP, UDP) else 0
+        if calls.server_local.item(row):
+            place = calls.callees.item(row)
             peer = self.site.devices.holder(address) if place == NOBODY else calls.devices[place]
             return habits.Callee(
                 peer.key if peer else address, protocol, port, address, peer.name if peer else None, True

@@ -47,9 +47,7 @@ class ShellDetector(Detector):
         ports = mask_of(port for ends in self._connections for _, port in ends)
         flows = calls.flows
         is_plain = (flows["protocol"] == TCP) & (flows["category"] == Category.UNKNOWN) & calls.sure
-        rows = np.flatnonzero(
-            is_plain & ports.take(flows["src_port"]) & ports.take(flows["dst_port"])
-        )
+        rows = np.flatnonzero(is_plain & ports.take(flows["src_port"]) & ports.take(flows["dst_port"]))
         for step in steps_of(calls, rows):
             flow = flows[step.row]
             client, server = (

@@ -106,9 +106,8 @@ class FactDetector(Detector):
 
     def inspect(self, seen: Observation) -> Iterable[Evidence]:
         rules = self.rules
-        for fact in seen.facts:
-            if type(fact) in rules:
-                for rule in rules[type(fact)]:
-                    rule(fact)
+        for fact in seen.facts_of(tuple(rules)):
+            for rule in rules[type(fact)]:
+                rule(fact)
         evidence, self.reports.evidence = self.reports.evidence, []
         return evidence

@@ -38,8 +38,11 @@ BY_PORT: dict[int, type[Dialogue]] = {22: Ssh, 2222: Ssh, 23: Telnet, 2323: Teln
 
 
 def _possible_heads() -> Array:
-    fits = np.arange(256, dtype=np.uint8) & _MASKS[:, :2, None] == _VALUES[:, :2, None]
-    return np.asarray((fits[:, 1, :, None] & fits[:, 0, None, :]).any(axis=0).ravel())
+    heads = np.zeros((256, 256), bool)
+    for _, _, start in OPENINGS:
+        first, second = (slice(None) if each == ord("?") else each for each in start.ljust(2, b"?")[:2])
+        heads[second, first] = True
+    return heads.ravel()
 
 
 _MAY_OPEN = _possible_heads()  # by the first two bytes, the second being the higher

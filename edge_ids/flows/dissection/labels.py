@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_ids.batch.arrays import Array, Rows, Runs, among, changes, group
+from edge_ids.batch.arrays import KEY_SHIFT, Array, Rows, Runs, among, changes, group
 from edge_ids.batch.hashing import hash_ends, hash_host, mix
 from edge_ids.batch.slots import ABSENT, Slots
 from edge_ids.decode.packets import TCP, UDP, Packets
@@ -27,7 +27,6 @@ _HOST_SHARE = 4  # one host may use a quarter
 _REST_MS = 60_000  # after a crash; also how long an unused process stays
 _RECENT = 1 << 16
 _NAMES_A_SERVER = ("TLS", "QUIC", "DTLS", "HTTP")
-_SHIFT = np.uint64(16)
 
 
 class Label(NamedTuple):
@@ -100,7 +99,7 @@ class Labels:
         )
         if self._each_flow:
             low |= np.maximum(rows["src_port"], rows["dst_port"]).astype(np.uint64) << np.uint64(24)
-        return np.asarray(mix(hash_ends(rows), low) >> _SHIFT)
+        return np.asarray(mix(hash_ends(rows), low) >> KEY_SHIFT)
 
     def _pick(self, traffic: Traffic) -> None:
         packets = traffic.packets
@@ -134,7 +133,7 @@ class Labels:
         return among(keys, np.sort(np.fromiter(self._gathering, np.uint64)))
 
     def _gather(self, traffic: Traffic, packets: Packets, keys: Array) -> None:
-        groups = group(keys << _SHIFT)
+        groups = group(keys << KEY_SHIFT)
         runs, slots = groups.runs, self._slots.find(groups.keys)
         firsts = groups.order[runs.first]
         flows = packets["src_port"].astype(np.int64) + packets["dst_port"]  # tells one key's flows apart
