@@ -32,7 +32,8 @@ def only_fields(dtype: np.dtype[Any], **formats: str) -> np.dtype[Any]:
     """For a view of records that shows some of their fields, whose `item` is then a short tuple."""
     offsets = [cast(Any, dtype.fields)[name][1] for name in formats]
     layout = {"names": list(formats), "formats": list(formats.values()), "offsets": offsets}
-    return np.dtype(cast(Any, layout | {"itemsize": dtype.itemsize}))
+    view: np.dtype[Any] = np.dtype(cast(Any, layout | {"itemsize": dtype.itemsize}))
+    return view
 
 
 def chosen(records: Array, rows: Array) -> Array:

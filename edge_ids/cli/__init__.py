@@ -45,6 +45,7 @@ class LazyCommands(click.Group):
         # OpenBLAS would start a spinning thread for each core when numpy loads.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")  # a table would take 2 MB for its first row
+        gc.set_threshold(50_000, 3, 3)  # imports and packets make many objects and few cycles
         command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         return command
 
@@ -72,5 +73,4 @@ class LazyCommands(click.Group):
 @click.version_option(package_name="edge-ids")
 def main() -> None:
     """An intrusion detector for IoT gateways."""
-    gc.set_threshold(20_000, 3, 3)  # packets make many short-lived objects and few cycles
     atexit.register(gc.freeze)  # skips a last garbage collection, which is a tenth of a short run

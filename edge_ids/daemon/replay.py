@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 LONGEST_PAUSE_SECONDS = 5.0  # a longer silence, such as between two recordings, is cut to this
 _TICK_SECONDS = 0.1
+_LONG_BATCHES = 3  # a shorter replay is over before its memory matters
 # For each counter that is not zero, the summary names what it counts and what became of that.
 _REMARKS = {
     "undecoded": ("packet", "not IP or not decoded"),
@@ -56,7 +57,6 @@ def replay(
     captures = CaptureFiles(paths)
     setup = load_setup(settings, settings.baseline)
     pipeline = Pipeline(*setup, wall_time=captures.wall_time)
-    heap.unmap_spent_code()
     only_file = click.format_filename(paths[0]) if len(paths) == 1 else None
     identity = repr([_identity(path) for path in paths] if keep else paths)
     recorder = Recorder(
@@ -80,7 +80,9 @@ def replay(
                 sink.send(records)
 
         first, now, urgent = None, 0, bool(speed or keep or len(sinks) > 1)
-        for traffic, now in _paced(captures, speed) if speed else timed(captures):
+        for number, (traffic, now) in enumerate(_paced(captures, speed) if speed else timed(captures)):
+            if number == _LONG_BATCHES:
+                heap.unmap_spent_code()
             if first is None:
                 first = int(traffic.frames["time"][0])
                 if keeper:

@@ -1,5 +1,6 @@
 """The main loop: capture, detect, deliver, and look at itself."""
 
+import gc
 import logging
 import os
 import secrets
@@ -63,6 +64,7 @@ class Service:
 
     def run(self) -> None:
         heap.reuse_freed_memory()
+        gc.freeze()  # no collection need walk the modules again
         heap.unmap_spent_code()
         self._review()
         while not self._requests.stop:

@@ -1,16 +1,14 @@
 """Runs as a script, with conversations arriving on standard input, which is a socket.
 
-The only module that calls nfstream's private meter. It imports nothing of edge-ids, to stay small.
+The only module that calls nfstream's private meter. It imports nothing of edge-ids
+and little else, to stay small and start quickly.
 """
 
 import marshal
 import os
 import resource
 import signal
-import socket
 import sys
-from contextlib import suppress
-from typing import Any
 
 MAX_MESSAGE = 1 << 16
 _NOBODY = 65_534
@@ -36,7 +34,7 @@ class Dissector:
         """Application, category and server name, joined by zero bytes. A mere guess is left out."""
         ffi, lib, packet = self._ffi, self._lib, self._packet
         packet.ip_version, packet.protocol, packets = conversation
-        flow: Any = None
+        flow = ffi.NULL
         settings = (0, 0, 0, len(packets) + 1, self._module, 0)  # no statistics, and no giving up early
         for src_ip, dst_ip, packet.src_port, packet.dst_port, content in packets:
             ffi.memmove(packet.src_ip, src_ip, 16)
@@ -44,7 +42,7 @@ class Dissector:
             packet.ip_content = whole = ffi.from_buffer("uint8_t[]", _as_captured(content, packet.ip_version))
             packet.ip_content_len, packet.direction = len(whole), 0
             packet.time += 1
-            if flow is None:
+            if flow == ffi.NULL:
                 flow = lib.meter_initialize_flow(packet, *settings)
             else:
                 lib.meter_update_flow(flow, packet, _NO_TIMEOUT, _NO_TIMEOUT, *settings)
@@ -65,22 +63,29 @@ def _as_captured(content: bytes, version: int) -> bytearray:
 
 def _give_up_privilege() -> None:
     """The unit forbids these calls, and there the process has no capability to begin with."""
-    for limit in (resource.RLIMIT_CORE, resource.RLIMIT_NOFILE):  # no passwords on disk; no file or socket
-        with suppress(OSError, ValueError):
+    try:
+        for limit in (
+            resource.RLIMIT_CORE,
+            resource.RLIMIT_NOFILE,
+        ):  # no passwords on disk; no file or socket
             resource.setrlimit(limit, (0, 0))
-    with suppress(OSError):
+    except (OSError, ValueError):
+        pass
+    try:
         os.setgroups([])
         os.setgid(_NOBODY)
         os.setuid(_NOBODY)
+    except OSError:
+        pass
 
 
 def main() -> None:
     sys.path += sys.argv[1:]
-    channel, dissector = socket.socket(fileno=0), Dissector()
+    dissector = Dissector()
     _give_up_privilege()
-    while request := channel.recv(MAX_MESSAGE):
+    while request := os.read(0, MAX_MESSAGE):
         signal.setitimer(signal.ITIMER_PROF, _HUNG_SECONDS)  # whose signal ends the process
-        channel.send(dissector.name(marshal.loads(request)))
+        os.write(0, dissector.name(marshal.loads(request)))
 
 
 if __name__ == "__main__":
