@@ -3,13 +3,14 @@ from pathlib import Path
 
 import click
 
-from benchmarks import commands, formats, habits, live_cost, live_rate, mutations, peers, store
+from benchmarks import commands, formats, habits, live_cost, live_floods, live_rate, mutations, peers, store
 from benchmarks.harness import ROOT, Bench
 
 SUITES = {
     "peers": peers.against_peers,
     "memory": peers.memory,
     "live": live_cost.against_peers,
+    "floods": live_floods.memory,
     "rate": live_rate.loss_free_rate,
     "models": commands.models,
     "commands": commands.gateway,

@@ -47,7 +47,7 @@ class Trial(NamedTuple):
 
 
 def week_of(path: Path) -> Week:
-    packets = join_records([traffic.packets.copy() for traffic in CaptureFiles([path])])
+    packets = join_records([traffic.packets.records() for traffic in CaptureFiles([path])])
     secure = packets[np.isin(packets["dst_port"], (443, 1883, 8883, 9999))][0]
     own = packets[packets["src_mac"] == secure["src_mac"]]
     days = np.bincount((own["time"] - packets["time"][0]) // (1000 * DAY), own["ip_size"])[:7]

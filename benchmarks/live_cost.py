@@ -18,7 +18,7 @@ from benchmarks.sensors import OURS, SENSORS, Sensor
 from benchmarks.shapes import capture
 from tests.support.network import Host
 
-_START_SECONDS, _WARMING_SECONDS, _SECONDS_A_REPEAT = 6, 3, 4
+_START_SECONDS, _WARMING_SECONDS, _SECONDS_A_REPEAT = 6, 6, 5
 # Title: the load, and whether segments are offloaded. What leaves flows behind comes last.
 CASES: dict[str, tuple[Callable[[Cable, float], None], bool]] = {
     "Idle": (loads.idle, False),
@@ -61,7 +61,7 @@ def against_peers(bench: Bench) -> str:
         for title, (load, offloaded) in CASES.items():
             cable.offload(offloaded)
             shares = _shares(sensors, partial(load, cable), _SECONDS_A_REPEAT * bench.repeat)
-            ours, memory = shares.pop(OURS), sensors[OURS].megabytes()
+            ours, memory = shares.pop(OURS), sensors[OURS].peak_megabytes()
             cells = [f"**{share / ours:.1f}x** ({share:.2%})" for share in shares.values()]
             rows.append([title.strip(), f"{ours:.2%}", f"{max(memory):.0f} MB, {sum(memory):.0f} MB", *cells])
             click.echo(rows[-1], err=True)

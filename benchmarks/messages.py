@@ -38,6 +38,16 @@ def _segments(
     return frames
 
 
+def syn(client: int, server: int, src_port: int, dst_port: int) -> bytes:
+    return _segments(client, server, (src_port, dst_port), [(False, SYN, b"")], client % 65_521 * src_port)[0]
+
+
+def datagram(src: int, dst: int, src_port: int, dst_port: int, payload: bytes, number: int = 0) -> bytes:
+    return _frame(
+        src, dst, UDP, struct.pack("!HHH2x", src_port, dst_port, 8 + len(payload)) + payload, number
+    )
+
+
 def chat(
     client: int, server: int, src_port: int, dst_port: int, said: bytes, answer: bytes, turn: int
 ) -> list[bytes]:
@@ -53,8 +63,8 @@ def lookup(client: int, name: str, address: int, number: int) -> list[bytes]:
     answer += struct.pack("!HHHIHI", 0xC00C, 1, 1, 300, 4, _HOME + address)
     port = 1024 + number % 60_000
     return [
-        _frame(client, _ROUTER, UDP, struct.pack("!HHH2x", port, 53, 8 + len(query)) + query, number),
-        _frame(_ROUTER, client, UDP, struct.pack("!HHH2x", 53, port, 8 + len(answer)) + answer, number),
+        datagram(client, _ROUTER, port, 53, query, number),
+        datagram(_ROUTER, client, 53, port, answer, number),
     ]
 
 

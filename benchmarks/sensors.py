@@ -40,9 +40,10 @@ class Sensor:
         """CPU time so far, to the nanosecond: /proc counts in hundredths of a second."""
         return sum(time.clock_gettime(~process.pid << 3 | 2) for process in self._processes())
 
-    def megabytes(self) -> list[float]:
-        """Resident memory of each process, as it is now."""
-        return [process.memory_info().rss / 1e6 for process in self._processes()]
+    def peak_megabytes(self) -> list[float]:
+        """The most resident memory that each process has had."""
+        statuses = (Path(f"/proc/{process.pid}/status").read_text() for process in self._processes())
+        return [int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6 for status in statuses]
 
     def lines(self) -> list[str]:
         return self._output.read_text().splitlines()

@@ -24,7 +24,7 @@ from edge_ids.incidents.policy import Policy
 from edge_ids.site.knowledge import Site
 
 Kind = TypeVar("Kind", bound=Fact)
-_MOST_FLOWS, _MOST_FLOWS_HURRIED = 8_192, 4_096  # at once. More are cheaper to judge, but need more memory
+_MOST_FLOWS, _MOST_FLOWS_HURRIED = 12_288, 4_096  # at once. More are cheaper to judge, but need more memory
 _WORTHWHILE_SHARE, _WORTHWHILE_FACTS = 0.75, 5_000
 
 
@@ -32,7 +32,7 @@ _WORTHWHILE_SHARE, _WORTHWHILE_FACTS = 0.75, 5_000
 class Observation:
     """One stretch of time, of any length. Nothing that comes later is older than `now`."""
 
-    flows: Flows  # the snapshots that fell due, in time order; at most 8,192
+    flows: Flows  # the snapshots that fell due, in time order; at most 12,288
     facts: Sequence[Fact]  # in time order
     now: int
     thinned: Thinned  # what a spoofed flood had beyond the sample in `flows`

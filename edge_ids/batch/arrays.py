@@ -57,8 +57,9 @@ def changes(values: Array) -> Array:
 
 def never_decreasing(values: Array, least: int) -> Array:
     """The running maximum, from `least`. Values are mostly in order, which is cheaper to see than to make."""
-    values = np.maximum(values, least)
-    return np.maximum.accumulate(values) if (values[1:] < values[:-1]).any() else values
+    if not np.count_nonzero(values[1:] < values[:-1]) and not (values[:1] < least).any():
+        return values
+    return np.maximum.accumulate(np.maximum(values, least))
 
 
 def among(values: Array, ascending: Array) -> Array:

@@ -60,6 +60,13 @@ class Table:
             return self if chosen == range(self._size) else self._selection(chosen)
         return self.compress(key) if key.dtype == bool else self.take(key)
 
+    def first_words(self, name: str) -> Array:
+        """Of a column of several, without making it if it was given so."""
+        given = self._given.get(name)
+        if name in self._ready or not isinstance(given, np.ndarray) or given.ndim > 1:
+            return self[name][:, 0]
+        return given if self._rows is None else _chosen(given, self._rows)
+
     def __setitem__(self, name: str, values: Any) -> None:
         if self._rows is None:
             self._given[name] = values

@@ -21,8 +21,8 @@ from edge_ids.decode.traffic import Traffic
 
 MAX_LIKENESSES = 24
 _LEAST_FRAMES = 256  # of one likeness in a batch, to be taken on
-_LEAST_RATE = 100  # frames a second, to be kept
-_CHOICE_SECONDS = 0.4  # a new program stalls the caller for some milliseconds
+_LEAST_RATE, _JUDGED_MS = 100, 900  # frames a second, to be kept
+_CHOICE_SECONDS = 0.9  # a new program stalls the caller for some milliseconds
 _MOST_FOLDED = 256  # frames in one row
 _FANOUT, _FANOUT_DATA, _BY_PROGRAM, _NEW_GROUP = 18, 22, 6, 0x2000
 
@@ -32,6 +32,16 @@ class _Counter:
     socket: socket.socket
     likeness: Likeness | None = None
     example: Packets = NO_PACKETS
+    frames: int = 0  # these two since it was last judged
+    watched_ms: int = 0
+
+    def is_spent(self, frames: int, ms: int) -> bool:
+        self.frames, self.watched_ms = self.frames + frames, self.watched_ms + ms
+        if self.watched_ms < _JUDGED_MS:
+            return False
+        is_slow = self.frames < _LEAST_RATE * self.watched_ms / 1000
+        self.frames = self.watched_ms = 0
+        return is_slow
 
 
 class KernelCounts:
@@ -44,7 +54,6 @@ class KernelCounts:
         self._owed: list[tuple[Packets, int]] = []  # of likenesses that were given up
         self._group: int | None = None
         self._chosen_at, self._serial = float("-inf"), 0
-        self._has_just_chosen = False  # so that not all have counted for the whole span
         with suppress(OSError):  # now, as the socket is deaf for an instant
             ring.setsockopt(packet_socket.SOL_PACKET, _FANOUT, (_BY_PROGRAM | _NEW_GROUP) << 16)
             self._group = ring.getsockopt(packet_socket.SOL_PACKET, _FANOUT) & 0xFFFF
@@ -69,11 +78,9 @@ class KernelCounts:
         busy = [each for each in self._counters if each.likeness]
         counts = [packet_socket.statistics(each.socket)[0] for each in busy]
         found, self._owed = [*self._owed, *zip((each.example for each in busy), counts, strict=True)], []
-        least = _LEAST_RATE * (until - since) / 1000 if may_go_on else float("inf")
-        spent = [each for each, count in zip(busy, counts, strict=True) if count < least]
-        if spent and not (self._has_just_chosen and may_go_on):
+        judged = zip(busy, counts, strict=True)
+        if spent := [each for each, count in judged if each.is_spent(count, until - since) or not may_go_on]:
             self._give_up(spent)
-        self._has_just_chosen = False
         return Traffic.merge([self._rows(*each, since, until) for each in found if each[1]])
 
     def close(self) -> None:
@@ -85,7 +92,7 @@ class KernelCounts:
             self._counters.append(_Counter(self._joined_socket(group)))
         self._deal({counter: likeness for counter, (likeness, _) in zip(free, fresh, strict=False)})
         for counter, (_, example) in zip(free, fresh, strict=False):
-            counter.example, self._has_just_chosen = example, True
+            counter.example, counter.frames, counter.watched_ms = example, _LEAST_FRAMES, 0
             example.update(dict.fromkeys(POSITIONS, 0))
 
     def _give_up(self, spent: list[_Counter]) -> None:

@@ -100,7 +100,7 @@ class LiveCapture:
                 raise unknown_interface(feed.link.name)
 
     def silent_seconds(self, feed: Feed) -> int:
-        return (self.clock.now() - feed.heard_at) // 1000
+        return max(self._read_at - feed.heard_at, 0) // 1000  # what waits unread may have been heard
 
     def describe(self) -> list[dict[str, Any]]:
         return [
@@ -174,6 +174,8 @@ class LiveCapture:
         ):
             self._refreshed_at = self._polled_at
             for feed in self.feeds:
+                if feed.link.is_in_doubt():
+                    self._collect(feed)  # its ring may be about to close
                 feed.link.refresh()
 
     def _read(self, fullness: float) -> None:

@@ -25,7 +25,7 @@ from edge_ids.decode.traffic import NO_TRAFFIC, Traffic
 
 BLOCK_TIMEOUT_MS = 50  # after this the kernel hands over a block that is not full
 _BLOCK_BYTES = 1 << 15  # a quiet link leaves most of each empty. The kernel cuts a longer frame to fit
-_BURST_IN_BLOCK = 16  # frames
+_BURST = 20  # frames between two looks
 _MOST_BYTES = 2 << 20  # read at once
 _WORTH_GUESSING = 256  # frames
 
@@ -104,13 +104,15 @@ class Ring:
 
     def fullness(self) -> float:
         """The share of the blocks that wait to be read. Each look costs only the blocks that are new."""
+        new = 0
         while len(self._ready) < self._blocks:
             at = (self._next + len(self._ready)) % self._blocks * _BLOCK_BYTES
             status, frames, _, _ = _block_at(self._bytes, at)
             if not status & _READY:
                 break
             self._ready.append(at)
-            self._has_burst |= frames >= _BURST_IN_BLOCK
+            new += frames
+        self._has_burst |= new >= _BURST
         return len(self._ready) / self._blocks
 
     def has_burst(self) -> bool:

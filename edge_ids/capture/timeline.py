@@ -63,7 +63,8 @@ class Timeline:
         known = known[: len(stamps) + 2 * WITNESSES]
         self._earlier = known[len(stamps) : -WITNESSES].copy()
         highest = never_decreasing(known, _NEVER)
-        in_order = (highest - known).max() <= TOLERANCE_MS and self._trusted <= highest[WITNESSES]
+        is_close = highest is known or (highest - known).max() <= TOLERANCE_MS
+        in_order = is_close and self._trusted <= highest[WITNESSES]
         may_leap = len(self._shifts) > 1 and highest[-1] - min(self._trusted, known.min()) > RECORDING_GAP_MS
         if in_order and not may_leap:
             times = known[WITNESSES:-WITNESSES]

@@ -6,7 +6,7 @@ from edge_ids.batch.arrays import distinct
 from edge_ids.decode.packets import TCP, UDP
 from edge_ids.decode.traffic import Traffic
 
-_LATELY_MS = 1_000
+_LATELY_MS = 1_500  # longer than two looks at a link are apart
 _MANY, _MANY_WITHOUT_DATA = 64, 12  # conversations
 _RUSH = 2_000  # frames that are not TCP
 

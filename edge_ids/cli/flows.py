@@ -16,8 +16,10 @@ from edge_ids.errors import EdgeIdsError
 def command(files: tuple[Path, ...], snapshots: bool) -> None:
     """Write every feature of every flow in capture files as CSV."""
     from edge_ids.capture.files import CaptureFiles
+    from edge_ids.daemon import heap
     from edge_ids.outputs.flow_table import HEADER, csv_lines
 
+    heap.reuse_freed_memory()
     captures = CaptureFiles(files)
     blocks = csv_lines(captures, snapshots)
     first = next(blocks, b"")  # a file that cannot be read prints no header

@@ -3,7 +3,7 @@
 import numpy as np
 
 from edge_ids.batch.arrays import Array
-from edge_ids.decode.layer import IP, LATER_FRAGMENT, MALFORMED, PROTOCOL, Kind, Layer, Next, Step
+from edge_ids.decode.layer import DONE, IP, LATER_FRAGMENT, MALFORMED, PROTOCOL, Kind, Layer, Next, Step
 from edge_ids.decode.packets import ICMP, ICMP6, IPV4, IPV6, TCP, UDP
 from edge_ids.decode.tunnels import open_tunnels
 
@@ -118,7 +118,7 @@ def _transport(layer: Layer) -> Next:
     found["transport_at"], found["payload_at"] = position, position + length
     needed = has_flags * np.uint8(10) + has_ports * np.uint8(4)  # up to the flags, or the ports
     is_broken = (position + needed > packets["frame_end"]) | (size < 0)
-    kind, skipped = open_tunnels(protocol, src * is_udp, dst * is_udp)
+    kind, skipped = (DONE, 0) if is_tcp.all() else open_tunnels(protocol, src * is_udp, dst * is_udp)
     return np.where(is_broken, MALFORMED, kind) if is_broken.any() else kind, skipped
 
 

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from edge_ids.batch.addresses import mac_numbers
-from edge_ids.batch.arrays import Array, one_of
+from edge_ids.batch.arrays import Array, mask_of
 from edge_ids.batch.hashing import hash_address
 from edge_ids.decode.frames import gather
 from edge_ids.decode.packets import TCP, UDP, Packets
@@ -22,6 +22,7 @@ from edge_ids.facts.fact import Fact, Headers
 
 _READ_PORTS = (53, 67, 68, 88, 161, 546, 547, 5060, 5353)
 DNS, DHCP_SERVER, DHCP_CLIENT, KERBEROS, SNMP, DHCP6_CLIENT, DHCP6_SERVER, SIP, MDNS = _READ_PORTS
+_IS_READ_PORT = mask_of(_READ_PORTS)
 _PLAIN_FIELDS = ("src_mac", "dst_mac", "src_port", "dst_port", "protocol", "vlan_id", "payload_size")
 _FULL_SEGMENT_BYTES = 1200
 _FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)  # masks of a word
@@ -47,7 +48,7 @@ class FrameColumns:
         """The places and rows of all but bulk traffic: TCP and UDP count only on the ports above."""
         is_rare = (self.protocol != TCP) & (self.protocol != UDP)
         for ports in (self.src_port, self.dst_port):
-            is_rare |= one_of(ports, _READ_PORTS)
+            is_rare |= _IS_READ_PORT.take(ports)
         places = np.flatnonzero(is_rare)
         frames = self.traffic.frames
         return places, frames if len(places) == len(frames) else frames.take(places)

@@ -6,13 +6,13 @@ import numpy as np
 
 from edge_ids.batch.arrays import Array, Columns
 from edge_ids.features.flow import FLOW_FEATURES, FlowFeature
-from edge_ids.features.host import HOST_FEATURES, HostFeature, HostWindows
+from edge_ids.features.host import HOST_FEATURES, LEAST_ROUNDED_UP, HostFeature, HostWindows, coarsen
 from edge_ids.features.scopes import FlowColumns
 from edge_ids.flows.snapshots import Flows
 
 Feature = FlowFeature | HostFeature
 CATALOGUE: dict[str, Feature] = {**FLOW_FEATURES, **HOST_FEATURES}
-_ROWS_AT_ONCE = 8192
+_ROWS_AT_ONCE = 12_288
 
 
 class Extractor:
@@ -39,7 +39,8 @@ class Extractor:
             hosts = self.hosts.update(columns)
             reached = np.full(len(columns.flows), not floors)
             for name, floor in floors.items():
-                reached |= hosts[name] >= floor
+                if hosts[name].max() >= LEAST_ROUNDED_UP * floor:
+                    reached |= coarsen(hosts[name]) >= floor
             rows = np.flatnonzero(reached)
             if 0 < len(rows) < len(reached):
                 columns = FlowColumns(columns.flows.take(rows))
@@ -50,5 +51,5 @@ class Extractor:
     def _matrix(self, columns: FlowColumns, hosts: Columns) -> Array:
         matrix = np.empty((len(self.names), len(columns.flows)), np.float32)
         for place, name in enumerate(self.names):
-            matrix[place] = hosts[name] if name in hosts else FLOW_FEATURES[name].formula(columns)
+            matrix[place] = coarsen(hosts[name]) if name in hosts else FLOW_FEATURES[name].formula(columns)
         return matrix.T

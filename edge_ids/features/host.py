@@ -12,6 +12,7 @@ from edge_ids.features.scopes import SCOPES, FlowColumns, ScopedFlows, ScopeTabl
 from edge_ids.features.series import SERIES
 
 HORIZONS = {"short": 5.0, "long": 300.0}
+LEAST_ROUNDED_UP = 0.93  # share of a value that `coarsen` may turn into it
 UPWARD = "upward"  # a formula may read this beside the sums
 
 
@@ -132,7 +133,7 @@ HOST_FEATURES = {
 }
 
 
-def _coarsen(values: Array) -> Array:
+def coarsen(values: Array) -> Array:
     """Round to four significant bits (within 6%), so that a flood's rows repeat and are scored once."""
     bits = np.asarray(values, np.float32).view(np.uint32)
     coarse = ((bits + np.uint32(1 << 19)) & np.uint32(0xFFF0_0000)).view(np.float32)
@@ -155,7 +156,7 @@ class HostWindows:
         return sum(windows.evicted for windows in self._windows.values())
 
     def update(self, columns: FlowColumns) -> Columns:
-        """Count snapshots, which come in time order, and return each feature as it stood at each."""
+        """Count snapshots, which come in time order, and return each feature at each, yet to be coarsened."""
         if not self._features:
             return {}
         batch = ScopedFlows(columns, self._windows)
@@ -166,5 +167,5 @@ class HostWindows:
         values = {}
         for feature in self._features:
             own, measure = sums[feature.table, feature.horizon], feature.measure
-            values[feature.name] = _coarsen(measure.formula(*(own[name] for name in measure.series)))
+            values[feature.name] = measure.formula(*(own[name] for name in measure.series))
         return values

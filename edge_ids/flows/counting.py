@@ -43,7 +43,13 @@ def add_up(
     kind += packets["tcp_flags"].take(order)
     dst_size, dst_payload = size * back, payload * back
     src_payload, kind = payload - dst_payload, kind.astype(np.intp)
-    series = (*(each.take(kind) for each in _PACKED), size - dst_size, dst_size, src_payload, dst_payload)
+    series = (
+        *(each.take(kind, mode="wrap") for each in _PACKED),
+        size - dst_size,
+        dst_size,
+        src_payload,
+        dst_payload,
+    )
     if np.count_nonzero(packets["repeats"]):
         weight = packets["repeats"].take(order).astype(np.int64) + 1
         series = tuple(values * weight for values in series)
@@ -53,21 +59,23 @@ def add_up(
     for sums, values in zip(ends, series, strict=True):
         running = values.astype(np.int64, copy=False)
         np.add.accumulate(running, out=running).take(steps.last, out=sums[1:], mode="clip")
-    whole = {name: int(each[0]) for name, each in _named(ends[:, -1:].copy()).items()}
+    whole = _whole(ends[:, -1].copy())
     news = totals = _named(ends[:, 1:] - ends[:, :-1])
     if len(by_flow.first) < len(rows):
         totals = _named(ends[:, 1:] - ends.take(by_flow.spread(by_flow.first), axis=1))
     added = [(place, totals[name]) for name, place in _SUM_COLUMNS if whole[name]]
     _add_by_column(rows, added + [(place, news[name]) for name, place in _NEWS_COLUMNS if whole[name]])
 
-    # Lifted by the number of its flow, a running maximum starts anew with each.
-    lift = steps.spread(by_flow.index << 32)
     for name, values in zip(MAXIMA, (src_payload, dst_payload, gap), strict=True):
         if np.count_nonzero(values):
-            running, stored = lift + values, rows[:, column(name)]
-            largest = np.maximum.accumulate(running, out=running).take(steps.last) & 0xFFFF_FFFF
-            np.maximum(stored, largest, out=stored)
+            largest, stored = np.maximum.reduceat(values, steps.first), rows[:, column(name)]
+            np.maximum(stored, largest if totals is news else by_flow.running_max(largest), out=stored)
     return whole["src_packets"] + whole["dst_packets"], whole["src_bytes"] + whole["dst_bytes"]
+
+
+def _whole(words: Array) -> dict[str, int]:
+    counts = zip(_COUNTS, words[: len(_PACKED)].view(np.uint16).tolist(), strict=False)
+    return dict(counts) | dict(zip(_SIZES, words[len(_PACKED) :].tolist(), strict=True))
 
 
 def _named(words: Array) -> dict[str, Array]:

@@ -80,7 +80,7 @@ def _endpoints(packets: Packets) -> Iterator[Array]:
         ports = packets[f"{end}_port"]
         words = ports.astype(np.uint64)
         words <<= 32
-        words |= packets[f"{end}_ip"][:, 0]
+        words |= packets.first_words(f"{end}_ip")
         if ipv6:
             rows = slice(None) if ipv6 == len(packets) else is_ipv6.nonzero()[0]
             words[rows] = hash_address(packets[rows], f"{end}_ip", ports[rows])
@@ -199,10 +199,10 @@ class Meter:
         by_steps_flow = Runs(by_flow.begins[steps.first])
         flow = by_steps_flow.index
         rows = self._table.take(origin[flow], axis=0)
-        started = np.flatnonzero(fresh[flow])
-        firsts = order[by_flow.first[flow[started]]]
-        _identities(rows)[started] = _identities(packets.take(firsts).records(IDENTITY))
-        rows[started, _ID] = self.packets + firsts
+        if len(started := fresh[flow].nonzero()[0]):
+            firsts, owners = order[by_flow.first[fresh]], (fresh.cumsum() - 1)[flow[started]]
+            _identities(rows)[started] = _identities(packets.take(firsts).records(IDENTITY)).take(owners)
+            rows[started, _ID] = self.packets + firsts.take(owners)
         rows[:, _SIDE], rows[:, _FIRST] = flow_side[flow], first_seen[steps.first]
         rows[:, _LAST], rows[:, _TIME] = time[steps.last], due[steps.last]
         reported = ~by_steps_flow.begins | (self._due[origin] == _NEVER)[flow]

@@ -14,7 +14,7 @@ from edge_ids.capture.files import CaptureFiles
 from edge_ids.errors import EdgeIdsError
 from edge_ids.features.catalogue import Extractor
 from edge_ids.features.flow import bare_syn, closed, futile, handshake
-from edge_ids.features.host import HostWindows
+from edge_ids.features.host import HostWindows, coarsen
 from edge_ids.features.scopes import FlowColumns
 from edge_ids.flows import snapshots as snapshot
 from edge_ids.flows.meter import Meter
@@ -105,7 +105,7 @@ class _TellingRows:
         self._elapsed = float(progress[-1])
         if self._name == SCAN.name:
             extents = self._extents.update(FlowColumns(flows))
-            warm = np.any([extents[name] >= least for name, least in _LEAST_EXTENT.items()], axis=0)
+            warm = np.any([coarsen(extents[name]) >= least for name, least in _LEAST_EXTENT.items()], axis=0)
         else:
             warm = self._levels.add(flows, amounts) >= self._least
         return rows[warm], np.maximum(progress[warm], 1)

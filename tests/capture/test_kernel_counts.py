@@ -13,6 +13,7 @@ from edge_ids.flows.snapshots import SUMS
 from edge_ids.flows.vantage import Vantage
 from tests.builders import bytes_of, metered
 from tests.decode.framings import ether, ip
+from tests.support.waiting import until
 
 BULK = b"x" * 1400
 
@@ -91,10 +92,9 @@ def test_counting_ends_with_the_stream_or_the_leave_to_fold_and_loses_nothing(wi
             monkeypatch.setattr(kernel_counts, "_LEAST_RATE", 100)
         else:
             capture.may_fold = False
-        for _ in range(2):
-            drained(capture)
+        until(lambda: capture.poll(50) and not link.is_counting)
         sent += 3 * len(stream)
-        assert (link.is_counting, link.packets) == (False, sent)
+        assert link.packets == sent
 
 
 def test_the_users_filter_holds_for_what_is_only_counted(wire):
@@ -116,8 +116,7 @@ def test_a_real_download_adds_up_and_is_not_taken_for_copies(site):
         server.listen()
         client.setsockopt(socket.SOL_SOCKET, 47, 150_000_000)  # SO_MAX_PACING_RATE
         client.connect(server.getsockname())
-        with site.peer.entered():
-            site.peer.ip("link set eth0 gso_max_segs 1")
+        site.peer.ip("link set eth0 gso_max_segs 1")
         accepted, parts = server.accept()[0], []
 
         def receive():

@@ -58,6 +58,17 @@ def test_capture_goes_on_after_an_outage(wire, outage):
         assert link.packets >= 2
 
 
+def test_what_a_calm_link_holds_survives_a_flap(wire, monkeypatch):
+    monkeypatch.setattr(live, "_CALM_AFTER_MS", -1)
+    monkeypatch.setattr(live, "CALM_MS", 1000 * CALM_MS)
+    with LiveCapture(["tap_a"]) as capture:
+        wire.peer.inject(probes([1, 2]), "tap_a")
+        until(capture.feeds[0].link.fullness)
+        wire.gateway.ip("link set tap_a down", "link set tap_a up")
+        until(lambda: capture.poll() and not capture.feeds[0].link.is_in_doubt())
+        assert list(drained(capture)["dst_port"]) == [1, 2]
+
+
 def next_traffic(capture, **options):
     while not len(traffic := capture.poll(**options)[0]):
         pass

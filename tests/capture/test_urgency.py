@@ -20,7 +20,7 @@ ORDINARY = {
     "nothing else": probes(count=0),
     "a page's connections": connections(probes(count=20, dst_port=443), asked=500, answered=1400),
     "a call": packets(1000 + 10 * np.arange(90), protocol=UDP, payload_size=160),
-    "look-ups over some seconds": probes(start=-4000, count=20, gap=250, protocol=UDP, dst_port=53),
+    "look-ups over some seconds": probes(start=-3000, count=20, gap=250, protocol=UDP, dst_port=53),
 }
 
 

@@ -15,6 +15,7 @@ from edge_ids.incidents.techniques import NETWORK_DENIAL
 
 _STORM_MS = 10_000
 _NEW_PAIRS, _REPEATS, _MANY_ADDRESSES = 800, 2_000, 8
+_LEAST_SAMPLES = 3  # in a storm of many, two that agree can be chance
 _MAKERS_WEIGHT = 0.2  # a large site is full of new MACs when the sensor starts
 
 
@@ -35,7 +36,7 @@ class Storms(LinkRule):
             key = "storm", headers.vlan_id, mac, claim.peer
             samples = self._samples.use(key) or self._samples.add(key, RecentKeys(_STORM_MS, 8))
             samples.add(headers.number, claim.time, headers.count)
-            is_storm = len(samples) > 1 and self.reports.reaches(samples.total, _REPEATS)
+            is_storm = len(samples) >= _LEAST_SAMPLES and self.reports.reaches(samples.total, _REPEATS)
             if is_storm and (case := self.reports.charge(key, headers, samples.total, samples.since)):
                 reason = f"Asked for {claim.peer} about {case.total:,} times in {case.span}"
                 finding = Finding(reason=reason, count=case.total, technique=NETWORK_DENIAL)
