@@ -65,8 +65,10 @@ class Link:
     def fullness(self) -> float:
         return self._ring.fullness() if self._ring else 0
 
-    def has_burst(self) -> bool:
-        return self._ring is not None and self._ring.has_burst()
+    @property
+    def is_busy(self) -> bool:
+        """Whether `fullness` has seen a burst that waits, or a stream is being counted."""
+        return self._ring is not None and (self._ring.has_burst or self._ring.counts.is_counting)
 
     @property
     def is_counting(self) -> bool:

@@ -20,7 +20,7 @@ TICK_MS, CALM_MS = 500, 5_000
 _CALM_AFTER_MS = 3_000
 _LOOK_MS = 950  # delays no alert, as a flow's first snapshot and the gathering of evidence take longer
 KERNEL_DELAY_MS = 2 * BLOCK_TIMEOUT_MS + 30  # a block is handed over within two timeouts
-_NAP_MS, _LEAST_NAP_MS = 200, 10  # between looks at how full the buffers are
+_NAP_MS, _LEAST_NAP_MS = 250, 10  # between looks at how full the buffers are
 _POLL_MS = 1_000  # the longest that a poll takes
 _WORTH_READING = 0.35  # of a buffer
 _MOST_FRAMES = 10_240  # read at once, from all links together
@@ -124,25 +124,29 @@ class LiveCapture:
         """End the calm for some seconds."""
         self._stirred_at = self._polled_at
 
-    def poll(self, tick_ms: int = TICK_MS, is_wanted: Callable[[], bool] = bool) -> tuple[Traffic, int]:
-        """Wait for a tick, for much traffic or for a second. `is_wanted` can ask for a tick at once.
+    def poll(
+        self, tick_ms: int = TICK_MS, pause: Callable[[float], object] = time.sleep
+    ) -> tuple[Traffic, int]:
+        """Wait for a tick, for much traffic or for a second. A `pause` that returns True makes it a tick.
 
         Returns traffic, and a time that no later frame precedes.
         """
-        began, is_much = self.clock.now(), False
+        began = now = self.clock.now()
+        is_much = is_wanted = False
         while True:
-            self._polled_at = now = self.clock.now()
             is_calm = now - self._stirred_at > _CALM_AFTER_MS and tick_ms >= TICK_MS
             tick = self._ticked_at + (max(CALM_MS, tick_ms) if is_calm else tick_ms)
-            self.is_tick = now >= tick or (now > began and is_wanted())
-            fullness = max(feed.link.fullness() for feed in self.feeds)
-            if self.is_tick or fullness >= _WORTH_READING or self._has_more() or self._is_worth_a_look():
+            self._polled_at, self.is_tick = now, now >= tick or is_wanted
+            fullness, has_more = max(feed.link.fullness() for feed in self.feeds), False
+            if self.is_tick or fullness >= _WORTH_READING or self._is_worth_a_look():
                 self._read(fullness)
-                is_much = self._has_much()
+                is_much, has_more = self._has_much(), self._has_more()
             if self.is_tick or is_much or now - began >= _POLL_MS:
                 break
-            if not self._has_more() and (not is_calm or self._stirred_at < now):
-                time.sleep(max(min(tick - now, self._nap - (now - self._read_at) % self._nap), 1) / 1000)
+            if not has_more and not (is_calm and self._stirred_at == now):
+                nap = min(tick - now, self._nap - (now - self._read_at) % self._nap)
+                is_wanted = bool(pause(nap / 1000))
+            now = self.clock.now()
         if self.is_tick:
             self._ticked_at = now
         self._refresh()
@@ -160,7 +164,7 @@ class LiveCapture:
 
     def _is_worth_a_look(self) -> bool:
         is_due = self._polled_at - self._read_at >= _LOOK_MS
-        return is_due and any(feed.link.has_burst() or feed.link.is_counting for feed in self.feeds)
+        return any(feed.link.is_behind or (is_due and feed.link.is_busy) for feed in self.feeds)
 
     def _has_much(self) -> bool:
         waiting = [traffic for feed in self.feeds for traffic in feed.waiting]
@@ -183,7 +187,7 @@ class LiveCapture:
         nap = (self._polled_at - self._read_at) * 1.1 * _WORTH_READING / max(fullness, 0.01)
         self._nap, self._read_at = min(max(int(nap), _LEAST_NAP_MS), _NAP_MS), self._polled_at
         for feed in self.feeds:
-            has_burst, traffic = feed.link.has_burst(), self._collect(feed)
+            has_burst, traffic = feed.link.is_busy, self._collect(feed)
             if has_burst and self._polled_at - self._stirred_at >= _POLL_MS and may_be_urgent(traffic):
                 self.stir()
 

@@ -79,7 +79,8 @@ class Ring:
         self.is_behind = False  # the last read left some blocks
         self._blocks, self._next, self._drops = buffer_bytes // _BLOCK_BYTES, 0, 0
         self._ready: deque[int] = deque()  # where the blocks begin that were seen to wait
-        self._has_burst = self._has_failed = False
+        self.has_burst = False  # they came faster than a few devices' everyday chatter does
+        self._has_failed = False
         kind = socket.SOCK_DGRAM if self._link_type == _COOKED else socket.SOCK_RAW
         protocol = socket.htons(ALL_PROTOCOLS) if name == "any" else 0  # else nothing comes before `bind`
         try:
@@ -112,12 +113,8 @@ class Ring:
                 break
             self._ready.append(at)
             new += frames
-        self._has_burst |= new >= _BURST
+        self.has_burst |= new >= _BURST
         return len(self._ready) / self._blocks
-
-    def has_burst(self) -> bool:
-        """Whether frames that wait came faster than a few devices' everyday chatter does."""
-        return self.fullness() > 0 and self._has_burst
 
     def has_failed(self) -> bool:
         """Whether the interface has gone down or away since the ring was opened."""
@@ -145,7 +142,7 @@ class Ring:
         for at in taken:
             struct.pack_into("I", self._bytes, at + _STATUS_AT, 0)
         self._next = (self._next + len(taken)) % self._blocks
-        self.is_behind = self._has_burst = bool(self._ready)
+        self.is_behind = self.has_burst = bool(self._ready)
         return self._decode(data, count, folding) if count else NO_TRAFFIC
 
     def _decode(self, data: bytearray, count: int, folding: bool) -> Traffic:

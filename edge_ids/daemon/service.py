@@ -68,10 +68,10 @@ class Service:
         heap.unmap_spent_code()
         self._review()
         while not self._requests.stop:
-            traffic, now = self._capture.poll(is_wanted=self._is_wanted)
-            if is_tick := self._capture.is_tick:
-                self._keeper.apply_mutes()
-            if is_tick or len(traffic):
+            traffic, now = self._capture.poll(pause=self._pause)
+            if self._keeper.apply_mutes():
+                self._capture.stir()
+            if (is_tick := self._capture.is_tick) or len(traffic):
                 self._feed(traffic, now, is_tick)
             self._attend_to_reload()
             if self._is_review_due():
@@ -87,10 +87,10 @@ class Service:
         self._delivery.send([stats(report.timestamp, report.sensor, report.uptime, report.counters)])
         _log.info("Stopping after %(packets_read)d packets and %(alerts)d alerts.", report.counters)
 
-    def _is_wanted(self) -> bool:
-        """Whether something should not wait for the next tick of a calm link."""
-        is_reloading = self._requests.reload or self._reloading is not None
-        return self._requests.stop or is_reloading or self._status.has_caller() or self._keeper.has_news()
+    def _pause(self, seconds: float) -> bool:
+        """Returns whether something should not wait for the next tick of a calm link."""
+        has_caller, requests = self._status.wait_for_caller(seconds), self._requests
+        return has_caller or requests.stop or requests.reload or self._reloading is not None
 
     def _feed(self, traffic: Traffic, now: int, urgent: bool = True) -> None:
         if events := self._pipeline.feed(traffic, now, urgent):

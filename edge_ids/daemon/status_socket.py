@@ -22,7 +22,7 @@ from edge_ids.outputs.health_report import Report
 SOCKET_FILE = "status.sock"
 RELOAD_REFUSED = "The reload was refused, and the old settings and model stay"
 _CALLERS = 16
-_ANSWER_SECONDS = 5
+_ANSWER_SECONDS, _AFTER_FAILURE_SECONDS = 5, 0.1
 _RELOAD_SECONDS = 60
 
 
@@ -65,15 +65,19 @@ class StatusServer:
         self._callers = select.poll()
         self._callers.register(self._listener, select.POLLIN)
 
-    def has_caller(self) -> bool:
-        return bool(self._callers.poll(0))
+    def wait_for_caller(self, seconds: float) -> bool:
+        return bool(self._callers.poll(1000 * seconds))
 
     def answer(self, report: Callable[[], Report]) -> None:
-        """Serve those who are waiting. Never blocks, and reads nothing."""
-        with suppress(OSError):  # above all when nobody is left
+        """Serve those who are waiting. Waits for no caller, and reads nothing."""
+        try:
             for _ in range(_CALLERS):
                 with self._listener.accept()[0] as caller:
                     caller.send(msgspec.json.encode(report()), socket.MSG_DONTWAIT)
+        except (BlockingIOError, ConnectionError):
+            return
+        except OSError:  # a caller that cannot be accepted would end every wait at once
+            time.sleep(_AFTER_FAILURE_SECONDS)
 
     def close(self) -> None:
         self._listener.close()

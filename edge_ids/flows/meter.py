@@ -32,14 +32,14 @@ from edge_ids.flows.timeouts import Timeouts
 
 MAX_FLOWS = 49_152
 _MAX_BATCH, _MOST_COUNTED = 24_576, 65_535  # rows, and the packets in them, whose counts have 16 bits
-_CROWDED_BATCH = 6_144  # where most packets are a flow of their own, and take a row each
+_CROWDED_BATCH = 5_120  # where most packets are a flow of their own, and take a row each
 _EARLY_AGES_MS = np.array([800, 2_000, 5_000, 10_000])
 _EARLY_GRAIN_MS = np.gcd.reduce(_EARLY_AGES_MS)
 _EARLY_DUE_AGES = _EARLY_AGES_MS.repeat(np.diff(_EARLY_AGES_MS, prepend=0) // _EARLY_GRAIN_MS)
 _LATER_STEP_MS = 10_000
 _ENDPOINT_BITS = 48
-_PIECE_ROWS = 6_144
-_EVICTED_PART = 8  # of the table at once, as those rows are copied to be scored
+_PIECE_ROWS = 4_096
+_EVICTED_PART = 12  # of the table at once, as those rows are copied to be scored
 _SWEEP_MS = 10_000
 _NEVER = np.iinfo(np.int64).max
 _ESTABLISHED_WORTH = 1 << 50  # outweighs any difference in time

@@ -126,7 +126,7 @@ class Incident:
             flows=max(tally.flows, finding.count),
             sources=self._sources,
             targets=max(len(tally.targets), finding.targets),
-            ports=max(len(tally.services), finding.ports),
+            ports=max(tally.services, finding.ports),
             packets_to_server=tally.volumes["src_packets"],
             packets_to_client=tally.volumes["dst_packets"],
             bytes_to_server=tally.volumes["src_bytes"],

@@ -5,10 +5,9 @@ import ipaddress
 import numpy as np
 
 from edge_ids.batch.addresses import Network, address_of
-from edge_ids.batch.arrays import Array, among, changes, distinct, group
+from edge_ids.batch.arrays import Array, among, changes, group
 from edge_ids.batch.hashing import hash_host, hash_pair
 from edge_ids.decode.packets import TCP, UDP
-from edge_ids.flows.snapshots import service
 from edge_ids.incidents import wording
 from edge_ids.incidents.clues import (
     ACCEPTED,
@@ -24,8 +23,7 @@ from edge_ids.incidents.clues import (
 )
 
 MAX_COUNTED = 10_000  # distinct hosts and flows are told apart up to here
-_MAX_SERVICES = 1 << 17
-_NAMED_SERVICES = 2
+_NAMED_SERVICES = 2  # so the lowest and highest port of each protocol are all
 _MAX_PAIRS, _MAX_OPEN_PORTS = 8, 100
 _TRAITS = (REFUSED, UNANSWERED, PROVEN, REPLY)
 
@@ -43,7 +41,8 @@ class Tally:
     def __init__(self) -> None:
         self.first_seen, self.last_seen = np.iinfo(np.int64).max, 0
         self.sources = self.targets = np.zeros(0, np.uint64)  # hashes, ascending
-        self.services = self.open_ports = np.zeros(0, np.uint32)
+        self.open_ports = np.zeros(0, np.uint32)
+        self._ports: dict[int, int] = {}  # by protocol, a bit for each
         self.volumes = dict.fromkeys(VOLUMES, 0)
         self.flows = self.clues = 0
         self.confidence = 0.0
@@ -57,7 +56,11 @@ class Tally:
     def add(self, clues: Clues) -> None:
         if (accepted := has(clues, ACCEPTED)).any():
             self.open_ports = _unite(self.open_ports, clues["dst_port"][accepted], _MAX_OPEN_PORTS)
-        self.services = _unite(self.services, service(clues), _MAX_SERVICES)
+        for protocol in set(clues["protocol"].tolist()):
+            ports = np.packbits(
+                np.bincount(clues["dst_port"][clues["protocol"] == protocol]), bitorder="little"
+            )
+            self._ports[protocol] = self._ports.get(protocol, 0) | int.from_bytes(ports, "little")
         if not (weighty := clues["weight"] > 0).all():
             clues = clues.compress(weighty)
             if not len(clues):
@@ -133,12 +136,17 @@ class Tally:
         return ("at least " if uncounted else "") + wording.counted(len(hashes), noun)
 
     @property
+    def services(self) -> int:
+        return sum(bits.bit_count() for bits in self._ports.values())
+
+    @property
     def ports(self) -> str:
         """Such as "TCP port 23", "412 ports" or "256 IP protocols"."""
-        protocols = self.services >> 16
-        if len(self.services) <= _NAMED_SERVICES:
-            return " and ".join(wording.service(*divmod(each, 1 << 16)) for each in self.services.tolist())
-        ports, kinds = int(np.count_nonzero((protocols == TCP) | (protocols == UDP))), distinct(protocols)
+        if self.services <= _NAMED_SERVICES:
+            ends = ((protocol, end) for protocol, bits in self._ports.items() for end in (bits & -bits, bits))
+            named = sorted({(protocol, end.bit_length() - 1) for protocol, end in ends})
+            return " and ".join(wording.service(*each) for each in named)
+        ports, kinds = sum(self._ports.get(each, 0).bit_count() for each in (TCP, UDP)), len(self._ports)
         return wording.counted(ports, "port") if ports >= kinds else wording.counted(kinds, "IP protocol")
 
     @property

@@ -78,12 +78,9 @@ class Keeper:
             self.flush()
         return events
 
-    def has_news(self) -> bool:
-        """Whether the operator's mutes have changed, which `apply_mutes` then hands to the pipeline."""
-        return self._muting.has_news()
-
-    def apply_mutes(self) -> None:
-        self._muting.apply()
+    def apply_mutes(self) -> bool:
+        """Returns whether the operator's mutes have changed."""
+        return self._muting.apply()
 
     def finish(self, events: list[Event]) -> list[Event]:
         self._take_evidence(events)

@@ -17,19 +17,17 @@ class Muting:
         self._rules: dict[IgnoreRule, str] = {}  # each with its mute's id
         self._counted: Counter[IgnoreRule] = Counter()
 
-    def has_news(self) -> bool:
-        return self._writer.decided is not self._applied or decisions.now() >= self._next_expiry
-
-    def apply(self) -> None:
-        if not self.has_news():
-            return
+    def apply(self) -> bool:
         decided, now = self._writer.decided, decisions.now()
+        if decided is self._applied and now < self._next_expiry:
+            return False
         self.save_counts()
         mutes = [mute for mute in decided.mutes if mute.until is None or mute.until > now]
         self._applied, self._rules = decided, {mute.rule(): mute.incident_id for mute in mutes}
         self._next_expiry = min((mute.until for mute in mutes if mute.until), default=float("inf"))
         self._pipeline.mute(self._rules)
         self._counted = self._hidden()
+        return True
 
     def has_counted(self) -> bool:
         return self._hidden() != self._counted

@@ -97,7 +97,7 @@ def test_a_calm_link_keeps_its_frames_until_something_is_urgent(wire, monkeypatc
         assert [len(capture.poll()[0]) for _ in range(2)] == [0, 0]
         if ending == "scan":
             wire.peer.inject(probes(range(2, 22)), "tap_a")
-        traffic = next_traffic(capture, is_wanted=lambda: ending == "wanted")
+        traffic = next_traffic(capture, pause=lambda seconds: time.sleep(seconds) or ending == "wanted")
         assert (len(traffic), capture.is_tick) == (520 if ending == "scan" else 500, True)
 
 
