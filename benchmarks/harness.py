@@ -13,7 +13,7 @@ import click
 
 EDGE_IDS = str(Path(sys.executable).with_name("edge-ids"))
 ROOT = Path(__file__).parents[1]
-_LONG_RUN_SECONDS = 4.0
+_LONG_RUN_SECONDS = 8.0
 
 Command = Sequence[str | int | Path]
 
@@ -35,10 +35,10 @@ class Bench:
     older: Path | None = None  # holds the packages of an earlier version, to compare with
 
     def measure(self, command: Command) -> Usage:
-        """The least CPU time and the most memory of the runs. A long run is not repeated."""
+        """The least CPU time and the most memory of the runs. A long run is repeated only once."""
         click.echo(" ".join(map(str, command)), err=True)
         runs = [run_once(command)]
-        while len(runs) < self.repeat and runs[0].seconds < _LONG_RUN_SECONDS:
+        while len(runs) < (self.repeat if runs[0].seconds < _LONG_RUN_SECONDS else min(self.repeat, 2)):
             runs.append(run_once(command))
         return Usage(min(run.seconds for run in runs), max(run.megabytes for run in runs))
 

@@ -25,6 +25,7 @@ CASES: dict[str, tuple[Callable[[Cable, float], None], bool]] = {
     "A quiet site of 50 devices": (loads.quiet_site, False),
     "One 1 Gbit/s stream": (loads.stream, False),
     "The same, offloaded": (loads.stream, True),
+    "1 Gbit/s in 32 streams": (partial(loads.stream, streams=32), False),
     "2,000 connections a second": (loads.connections, False),
     "The same, offloaded ": (loads.connections, True),
     f"A spoofed flood of {loads.FLOOD_RATE:,} packets a second": (loads.flood, False),

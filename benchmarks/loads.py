@@ -55,13 +55,20 @@ def quiet_site(cable: Cable, seconds: float) -> None:
         cable.sender.inject(frames + arp_exchange(device, 1) * (rng.random() < 0.1))
 
 
-def stream(cable: Cable, seconds: float) -> None:
+def stream(cable: Cable, seconds: float, streams: int = 1) -> None:
     with cable.watched.entered():
         server = subprocess.Popen(["iperf3", "--server", "--one-off", "--forceflush"], stdout=subprocess.PIPE)
     with server, cable.sender.entered():
         try:
             next(line for line in server.stdout or () if b"listening" in line)
-            options = ["--bitrate", "1G", "--time", str(round(seconds))]
+            options = [
+                "--bitrate",
+                str(10**9 // streams),
+                "--parallel",
+                str(streams),
+                "--time",
+                str(round(seconds)),
+            ]
             subprocess.run(["iperf3", "-c", cable.watched.address, *options], check=True, capture_output=True)
         finally:
             server.kill()

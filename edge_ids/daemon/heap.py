@@ -3,14 +3,15 @@
 import ctypes
 import mmap
 import re
+from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # of mallopt(3)
 _KEPT_FREE_BYTES, _MAPPED_FROM_BYTES = 24 << 20, 8 << 20
-# In smaps: a part of a library that cannot be written, and has no page that differs from its file.
-_PURE_LIBRARY = re.compile(
-    rb"^(\w+)-(\w+) r-.p .*\.so\b.*\n(?:[A-Z].*\n)*?Anonymous: +0 kB\n(?:[A-Z].*\n)*?Swap: +0 kB$",
-    re.MULTILINE,
+_READ_ONLY = (b"r--p", b"r-xp")
+_MAPPING = re.compile(
+    rb"^(\w+)-(\w+) (\S+) \S+ \S+ \d+ *(.*)\n(?:[A-Z].*\n)*?Anonymous: +(\d+)", re.MULTILINE
 )
 
 
@@ -28,7 +29,13 @@ def return_freed_memory() -> None:
 
 def unmap_spent_code() -> None:
     """Most of onnxruntime only loads models. What is still needed comes back from the page cache."""
-    libc = ctypes.CDLL(None)
-    for found in _PURE_LIBRARY.finditer(Path("/proc/self/smaps").read_bytes()):
-        start, end = int(found[1], 16), int(found[2], 16)
-        libc.madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
+    with suppress(OSError):
+        mappings = _MAPPING.findall(Path("/proc/self/smaps").read_bytes())
+        for (start, end, access, file, changed), (_, _, next_access, next_file, _) in pairwise(mappings):
+            # The last read-only part of a library was relocated, which an emulator's smaps does not show.
+            is_as_in_file = access == b"r-xp" or (
+                access == b"r--p" and next_file == file and next_access in _READ_ONLY
+            )
+            if is_as_in_file and b".so" in file and changed == b"0":
+                place, size = ctypes.c_void_p(int(start, 16)), ctypes.c_size_t(int(end, 16) - int(start, 16))
+                ctypes.CDLL(None).madvise(place, size, mmap.MADV_DONTNEED)

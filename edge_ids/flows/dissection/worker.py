@@ -64,11 +64,8 @@ def _as_captured(content: bytes, version: int) -> bytearray:
 def _give_up_privilege() -> None:
     """The unit forbids these calls, and there the process has no capability to begin with."""
     try:
-        for limit in (
-            resource.RLIMIT_CORE,
-            resource.RLIMIT_NOFILE,
-        ):  # no passwords on disk; no file or socket
-            resource.setrlimit(limit, (0, 0))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # no passwords on disk
+        resource.setrlimit(resource.RLIMIT_NOFILE, (0, 0))  # no file or socket
     except (OSError, ValueError):
         pass
     try:
