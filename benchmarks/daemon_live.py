@@ -9,15 +9,18 @@ import signal
 import statistics
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
 
+from benchmarks import loads
 from tests.support.frames import refused_scan, tcp_frame
 from tests.support.site import Site
 from tests.support.waiting import until
 
 SOAK_PACKETS_PER_SECOND = 2000
+CALM_SECONDS = 5  # by when a daemon has begun to tick seldom
 
 
 def megabytes(process):
@@ -37,18 +40,24 @@ def spoofed(rng, count):
 
 def latency(site, start, subscriber, minutes):
     """From the first probe of a 1,000-port scan to its alert at a subscriber, on a fresh daemon each time."""
-    delays = []
-    for earlier in range(10):
-        daemon = start()
-        daemon.report(lambda report: report["broker"]["connected"])
-        time.sleep(random.random())  # so that the scan meets the daemon's ticks at any phase
-        began = time.monotonic()
-        site.peer.scan(site.gateway, range(1, 1001))
-        until(lambda earlier=earlier: len(subscriber.messages) > earlier)
-        delays.append(subscriber.messages[earlier].timestamp - began)
-        daemon.stop()
-    assert len(subscriber.records("+/+/alerts/scan")) == len(subscriber.messages) == len(delays)
-    print(f"median {statistics.median(delays):.2f} s, worst {max(delays):.2f} s of {len(delays)} scans")
+    cable = loads.Cable(None, site.peer, site.gateway)
+    cable.offload(False)
+    for title, load in (("on a calm link", loads.idle), ("beside a gigabit stream", loads.stream)):
+        delays = []
+        for _ in range(10):
+            daemon, earlier = start(), len(subscriber.messages)
+            daemon.report(lambda report: report["broker"]["connected"])
+            with ThreadPoolExecutor(1) as pool:
+                loading = pool.submit(load, cable, CALM_SECONDS + 3)
+                time.sleep(CALM_SECONDS + random.random())  # so that the scan meets the ticks at any phase
+                began = time.monotonic()
+                site.peer.scan(site.gateway, range(1, 1001))
+                until(lambda earlier=earlier: len(subscriber.messages) > earlier)
+                loading.result()
+            delays.append(subscriber.messages[earlier].timestamp - began)
+            daemon.stop()
+        print(f"{title}: median {statistics.median(delays):.2f} s, worst {max(delays):.2f} s of 10 scans")
+    assert len(subscriber.records("+/+/alerts/scan")) == len(subscriber.messages) == 20
 
 
 def idle(site, start, subscriber, minutes):

@@ -11,7 +11,7 @@ from edge_ids.facts.logins import Login
 from edge_ids.flows.snapshots import is_new
 from edge_ids.flows.traits import is_crafted, is_query, is_reply, is_small_datagram, is_tracing
 from edge_ids.incidents.classes import BRUTEFORCE, FLOOD, SCAN
-from edge_ids.incidents.clues import clues_of
+from edge_ids.incidents.clues import DETAIL, clues_of
 from edge_ids.incidents.evidence import Evidence
 from edge_ids.model.scorer import Scorer, weights
 from edge_ids.site.knowledge import Site
@@ -40,7 +40,7 @@ class ModelDetector(Detector):
         self._accepted.hear(seen.facts_of(Login))
         if not len(seen.flows):
             return
-        verdict, confidence = self._scorer.judge(seen.flows)
+        verdict, confidence, by_others = self._scorer.judge(seen.flows)
         if seen.one_sided:
             verdict[is_query(seen.flows)] = -1
         if not (verdict >= 0).any():
@@ -54,7 +54,10 @@ class ModelDetector(Detector):
         for name, mask in _by_extent(flagged, seen).items():
             if len(rows := np.flatnonzero(mask)):
                 flows = chosen(seen.flows, rows)
-                weight = weights(flows, name) / np.float32(thresholds.evidence.get(name, usual))
+                weight = weights(flows, name)
+                if name == FLOOD:  # an upload to a host that is under attack is one flow among many
+                    weight = np.where(by_others[rows], np.maximum(is_new(flows), DETAIL), weight)
+                weight /= np.float32(thresholds.evidence.get(name, usual))
                 yield Evidence(name, clues_of(flows, weight, thresholds.memory_seconds, confidence[rows]))
 
     def counters(self) -> dict[str, int]:

@@ -40,6 +40,10 @@ class Measure:
     def rises_with_harm(self) -> bool:
         return self.series[0] in _HARMFUL_SERIES
 
+    @property
+    def counts_only_futile(self) -> bool:
+        return self.series[0].startswith("futile_")
+
 
 _MEASURES = {
     "flows": Measure("flows", "New flows", ("flows",)),

@@ -25,7 +25,7 @@ def evidence_peaks(model: Model, capture: Capture, memory_seconds: float) -> dic
     peaks = dict.fromkeys(scorer.families, 0.0)
     levels = {name: Levels(name, memory_seconds) for name in scorer.families}
     for flows in filter(len, read_snapshots(capture, model.info.timeouts)):
-        verdicts, _ = scorer.judge(flows)
+        verdicts = scorer.judge(flows).verdicts
         for index in np.unique(verdicts[verdicts >= 0]):
             name, flagged = scorer.families[index], flows.compress(verdicts == index)
             for piece in np.array_split(flagged, 1 + len(flagged) // _ROWS_AT_ONCE):

@@ -37,7 +37,7 @@ def flagged(path):
     """Each flagged snapshot's flow, time and class."""
     scorer, found = Scorer(MODEL), set()
     for flows in filter(len, snapshots(CaptureFiles([path]), Meter(MODEL.info.timeouts))):
-        verdicts, _ = scorer.judge(flows)
+        verdicts = scorer.judge(flows).verdicts
         flows, verdicts = flows[verdicts >= 0], verdicts[verdicts >= 0]
         ends = flows["src_ip"][:, 0], flows["dst_ip"][:, 0], flows["src_port"], flows["dst_port"]
         found |= set(zip(*(column.tolist() for column in (*ends, flows["time"], verdicts)), strict=True))

@@ -54,3 +54,19 @@ BURST = probes(count=300, gap=1, dst_port=80)
 )
 def test_what_is_a_flood(blind, traffic, found):
     assert [each[0] for each in started(detect(Pipeline(blind), traffic))] == ([found] if found else [])
+
+
+@pytest.mark.parametrize("began", [1_000, 5_500])
+@pytest.mark.parametrize(
+    ("attack", "attack_class"),
+    [(probes(5_600, 1_000, gap=0, src=7), "scan"), (probes(5_600, 5_000, gap=1, src=7, dst_port=80), "dos")],
+)
+def test_an_upload_to_a_host_under_attack_is_no_flood(model, attack, attack_class, began):
+    opening = connections(probes(began, count=1, dst_port=445), asked=37)
+    numbers = np.arange(24_000)
+    upload = packets(
+        began + 10 + numbers // 2, dst_port=445, src_port=1024, tcp_flags=ACK, ip_id=numbers, ip_size=1500
+    )
+    upload["payload_size"] = 1448
+    stream = in_order(opening, upload, answers(upload[::6], payload_size=0, ip_size=52), attack)
+    assert started(detect(Pipeline(model), stream)) == [(attack_class, "10.0.0.7", "10.0.0.2")]
