@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from edge_ids.decode.packets import ACK, FIN, ICMP, RST, UDP
+from edge_ids.model.file import Model
 from edge_ids.pipeline import Pipeline
 from tests.builders import answers, connections, detect, in_order, packets, probes, started
 
@@ -61,7 +62,7 @@ def test_what_is_a_flood(blind, traffic, found):
     ("attack", "attack_class"),
     [(probes(5_600, 1_000, gap=0, src=7), "scan"), (probes(5_600, 5_000, gap=1, src=7, dst_port=80), "dos")],
 )
-def test_an_upload_to_a_host_under_attack_is_no_flood(model, attack, attack_class, began):
+def test_an_upload_to_a_host_under_attack_is_no_flood(attack, attack_class, began):
     opening = connections(probes(began, count=1, dst_port=445), asked=37)
     numbers = np.arange(24_000)
     upload = packets(
@@ -69,4 +70,4 @@ def test_an_upload_to_a_host_under_attack_is_no_flood(model, attack, attack_clas
     )
     upload["payload_size"] = 1448
     stream = in_order(opening, upload, answers(upload[::6], payload_size=0, ip_size=52), attack)
-    assert started(detect(Pipeline(model), stream)) == [(attack_class, "10.0.0.7", "10.0.0.2")]
+    assert started(detect(Pipeline(Model.load()), stream)) == [(attack_class, "10.0.0.7", "10.0.0.2")]
