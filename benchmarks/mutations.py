@@ -1,6 +1,7 @@
 """Damaged captures through `replay`, in worker processes with caps on time and memory."""
 
 import faulthandler
+import gc
 import gzip
 import random
 import resource
@@ -86,6 +87,7 @@ def _work(folder: Path, first: int, end: int) -> None:
             outcome = "refused" if result.exit_code else "read"
             path.unlink()
         print(outcome, time.process_time() - began, flush=True)
+        gc.collect()  # a real replay ends with its process, so the command collects seldom
 
 
 def _supervise(folder: Path, first: int) -> list[list[str]]:
