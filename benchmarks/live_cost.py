@@ -1,6 +1,5 @@
 """What the daemon and its peers cost while all of them watch the same cable between two new namespaces."""
 
-import json
 import tempfile
 import time
 from collections.abc import Callable
@@ -16,6 +15,7 @@ from benchmarks.harness import Bench, table
 from benchmarks.loads import Cable
 from benchmarks.sensors import OURS, SENSORS, Sensor
 from benchmarks.shapes import capture
+from edge_ids.daemon.status_socket import ask
 from tests.support.network import Host
 
 _START_SECONDS, _WARMING_SECONDS, _SECONDS_A_REPEAT = 6, 6, 5
@@ -49,14 +49,14 @@ def _shares(sensors: dict[str, Sensor], load: Callable[[float], None], seconds: 
 def against_peers(bench: Bench) -> str:
     """Share of a core that `run` and its peers take on a live link, under each load. Needs root."""
     capture(bench, "flood")
-    rows = []
+    rows, lost_before = [], 0
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         cable = Cable(bench, *(stack.enter_context(closing(Host(f"10.9.0.{number}"))) for number in (1, 2)))
         cable.sender.cable(cable.watched)
         sensors = {
-            name: stack.enter_context(closing(Sensor(cable.watched, command, folder / str(number))))
-            for number, (name, command) in enumerate(SENSORS.items())
+            name: stack.enter_context(closing(Sensor(cable.watched, command, folder / name.strip("`"))))
+            for name, command in SENSORS.items()
         }
         time.sleep(_START_SECONDS)
         for title, (load, offloaded) in CASES.items():
@@ -64,9 +64,9 @@ def against_peers(bench: Bench) -> str:
             shares = _shares(sensors, partial(load, cable), _SECONDS_A_REPEAT * bench.repeat)
             ours, memory = shares.pop(OURS), sensors[OURS].peak_megabytes()
             cells = [f"**{share / ours:.1f}x** ({share:.2%})" for share in shares.values()]
-            rows.append([title.strip(), f"{ours:.2%}", f"{max(memory):.0f} MB, {sum(memory):.0f} MB", *cells])
+            lost = ask(folder / "run").counters["kernel_drops"] - lost_before
+            lost_before += lost
+            peaks = f"{max(memory):.0f} MB, {sum(memory):.0f} MB"
+            rows.append([title.strip(), f"{ours:.2%}", peaks, f"{lost:,}", *cells])
             click.echo(rows[-1], err=True)
-        sensors[OURS].close()
-        if drops := json.loads(sensors[OURS].lines()[-1])["stats"]["capture"]["kernel_drops"]:
-            raise click.ClickException(f"The daemon lost {drops:,} packets; run this on an idle machine.")
-    return table(["Load", OURS, "Its largest process, and all", *list(SENSORS)[1:]], rows)
+    return table(["Load", OURS, "Its largest process, and all", "Packets lost", *list(SENSORS)[1:]], rows)
