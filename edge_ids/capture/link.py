@@ -68,7 +68,7 @@ class Link:
     @property
     def is_busy(self) -> bool:
         """Whether `fullness` has seen a burst that waits, or a stream is being counted."""
-        return self._ring is not None and (self._ring.has_burst or self._ring.counts.is_counting)
+        return self._ring is not None and (self._ring.has_burst or self.is_counting)
 
     @property
     def is_counting(self) -> bool:

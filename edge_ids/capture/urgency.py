@@ -15,7 +15,7 @@ def may_be_urgent(traffic: Traffic) -> bool:
     if not len(traffic):
         return False
     frames = traffic.split(int(traffic.frames["time"][-1]) - _LATELY_MS)[1].frames
-    protocol = frames["protocol"].copy()
+    protocol = frames["protocol"]
     is_tcp = protocol == TCP
     # The same in both directions. A frame without ports, as of an ARP or ping sweep, counts by itself.
     ends = frames["src_ip"] + frames["dst_ip"]

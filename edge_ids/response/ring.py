@@ -81,8 +81,7 @@ class HeaderRing:
     def _keep(self, traffic: Traffic) -> None:
         frames = self._thinned(_without_most_of_a_stream(traffic.frames))
         # What the decoder did not understand may be anything, such as a PPPoE login.
-        reasons = frames["uncounted"]
-        is_understood = (reasons == 0) | (reasons == LATER_FRAGMENT) | (frames["ether_type"] == ARP)
+        is_understood = one_of(frames["uncounted"], (0, LATER_FRAGMENT)) | (frames["ether_type"] == ARP)
         frames = frames.compress(is_understood & (frames["frame_end"] > frames["frame_at"]))
         if not len(frames):
             return

@@ -3,7 +3,7 @@
 import numpy as np
 
 from edge_ids.batch.arrays import Array, changes, group
-from edge_ids.batch.hashing import mix
+from edge_ids.batch.hashing import scramble
 from edge_ids.facts.logins.binary import Kerberos, MqttConnect, MySql, PostgreSql, Smb, Snmp, Vnc
 from edge_ids.facts.logins.dialogue import Dialogue
 from edge_ids.facts.logins.probes import Probes
@@ -56,7 +56,7 @@ def find_openings(batch: FrameColumns) -> tuple[Array, Array]:
         return places, places
     words = batch.first_bytes(batch.traffic.frames.take(places), _WIDTH).view(np.uint64)
     masks, values = _MASKS.view(np.uint64), _VALUES.view(np.uint64)
-    alike = group(mix(words[:, 0], np.ones(1, np.uint64)))  # most segments of a batch begin alike
+    alike = group(scramble(words[:, 0].astype(np.uint64)))  # most segments of a batch begin alike
     starts, rows = words[:, 0].take(alike.order.take(alike.runs.first)), alike.index
     matches = starts[:, None] & masks[:, 0] == values[:, 0]
     if not len(likely := np.flatnonzero(matches.any(axis=1).take(rows))):

@@ -4,7 +4,7 @@ import numpy as np
 
 from edge_ids.batch.addresses import mac_numbers
 from edge_ids.batch.arrays import Array
-from edge_ids.batch.hashing import hash_address, mix
+from edge_ids.batch.hashing import hash_address, mix, scramble
 from edge_ids.decode.packets import Packets
 from edge_ids.flows.vantage.marks import QUEUE_MS, Bursts, hash_end
 
@@ -32,7 +32,7 @@ def _lone_copies(frames: Packets, is_copy: Array) -> Array:
 
 
 def _sender(frames: Packets) -> Array:
-    return mix(mix(mac_numbers(frames, "src_mac"), np.zeros(1, np.uint64)), frames["interface"])
+    return mix(scramble(mac_numbers(frames, "src_mac")), frames["interface"])
 
 
 def _paired_copies(all_frames: Packets, routable: Array, rows: Array, untouched: str) -> Array:
